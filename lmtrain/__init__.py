@@ -1,0 +1,1 @@
+"""Train, check, prune, mix and export n-gram language models."""

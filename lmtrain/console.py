@@ -1,0 +1,84 @@
+"""What both commands share: notes, progress bars, options and exit statuses."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from types import FrameType
+from typing import TypeVar
+
+from lmtrain.errors import InputError
+from lmtrain.normalize import TextPolicy
+
+T = TypeVar("T")
+
+notes = logging.getLogger("lmtrain")
+"""Notes are logged at INFO and doubts at WARNING. The commands print both to standard error."""
+
+
+def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+    """Show a bar on a terminal once the loop has run for a second."""
+    if not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, desc=label, total=total, delay=1, leave=False)
+
+
+def add_text_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--encoding` and the options that `text_policy` reads."""
+    group = parser.add_argument_group("text")
+    group.add_argument("--encoding", default="utf-8", help="of the text inputs (default: utf-8)")
+    group.add_argument("--case", choices=["keep", "lower", "upper"], default="keep")
+    group.add_argument("--strip-punctuation", action="store_true")
+    group.add_argument(
+        "--units",
+        choices=["words", "chars", "verbatim"],
+        default="words",
+        help="verbatim splits on ASCII white space only and skips Unicode normalisation",
+    )
+
+
+def text_policy(args: argparse.Namespace) -> TextPolicy:
+    return TextPolicy(args.case, args.strip_punctuation, args.units)
+
+
+def run_command(program: str, command: Callable[[], int | None]) -> int:
+    """Run a command and return its exit status. Signals unwind it, so clean-up code runs."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        # A second signal must not interrupt the clean-up.
+        for each in stopping:
+            signal.signal(each, signal.SIG_IGN)
+        raise SystemExit(128 + number)
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    known = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # nohup works by leaving SIGHUP ignored.
+    stopping = [s for s in known if s.name != "SIGHUP" or signal.getsignal(s) != signal.SIG_IGN]
+    previous = {each: signal.signal(each, stop) for each in stopping}
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{program}: %(message)s"))
+    level = notes.level
+    notes.addHandler(handler)
+    notes.setLevel(logging.INFO)
+    try:
+        status = command() or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"{program}: error: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(f"{program}: error: out of memory", file=sys.stderr)
+        return 2
+    finally:
+        notes.removeHandler(handler)
+        notes.setLevel(level)
+        for each, action in previous.items():
+            signal.signal(each, action)

@@ -1,0 +1,1 @@
+"""Rerank N-best lists with language models and measure whether it helped."""
