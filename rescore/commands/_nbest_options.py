@@ -1,0 +1,60 @@
+"""The options for reading N-best lists, which several commands share."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lmtrain.files import StrPath
+    from rescore.nbest import NBest
+
+
+def add_nbest_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `read_lists` uses. The command adds `--encoding` itself."""
+    group = parser.add_argument_group("reading N-best lists")
+    group.add_argument("--format", metavar="NAME", help="default: recognised from the content")
+    group.add_argument(
+        "--sign", choices=["score", "cost"], help="whether higher (score) or lower (cost) is better"
+    )
+    group.add_argument("--log-base", choices=["e", "10", "2"], help="default: the format's own")
+    group.add_argument(
+        "--first-pass-lm-weight",
+        type=float,
+        metavar="W",
+        help="the decoder's LM weight (default: fitted to the order of the lists)",
+    )
+    group.add_argument("--words", metavar="FILE", help="Kaldi's words.txt")
+    group.add_argument("--beam-size", type=int, metavar="N", help="rows in each NeMo list")
+    group.add_argument(
+        "--column",
+        action="append",
+        type=_renaming,
+        default=[],
+        metavar="HEADER=ROLE",
+        help="give a CSV column a role: id, text, rank, ref, speaker, ignore or a score's name",
+    )
+
+
+def _renaming(value: str) -> tuple[str, str]:
+    header, _, role = value.rpartition("=")
+    if not header or not role:
+        raise argparse.ArgumentTypeError(f"expected HEADER=ROLE, not {value!r}")
+    return header, role
+
+
+def read_lists(args: argparse.Namespace, nbest: "StrPath", ref: "StrPath | None" = None) -> "NBest":
+    """Read lists as the options say. Pass `ref` here and take the result's `references`:
+    formats without ids need it, and ids with speaker prefixes are matched."""
+    from rescore.formats import read_nbest
+
+    return read_nbest(
+        nbest,
+        args.format,
+        ref=ref,
+        encoding=getattr(args, "encoding", "utf-8"),
+        sign=args.sign,
+        log_base=args.log_base,
+        first_pass_lm_weight=args.first_pass_lm_weight,
+        words=args.words,
+        beam_size=args.beam_size,
+        columns=dict(args.column),
+    )

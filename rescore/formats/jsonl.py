@@ -1,0 +1,117 @@
+"""The project's own format: one JSON object an utterance, hypotheses best first."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from lmtrain.files import StrPath, write_text
+from rescore.formats.assemble import MAX_COLUMNS, MAX_SCORE, Convention, from_lists
+from rescore.formats.source import Source, clean_id, shorten
+from rescore.nbest import NBest
+
+_SHAPE = '{"id": "u7", "hyps": [{"text": "red fox", "scores": {"acoustic": -12.3}}]}'
+
+
+def detect(source: Source) -> bool:
+    return source.has_json_key("hyps")
+
+
+def read(source: Source) -> NBest:
+    lines: dict[str, int] = {}
+    sizes: list[int] = []
+    texts: list[str] = []
+    rows: list[dict[str, float]] = []
+    labels: dict[str, dict[str, str]] = {"ref": {}, "speaker": {}}
+    first_pass = None
+    for line, record in source.json_records():
+        name, hyps = record.get("id"), record.get("hyps")
+        try:
+            if type(name) not in (str, int) or not isinstance(hyps, list):
+                raise TypeError
+            list_texts = [hyp["text"] for hyp in hyps]
+            "".join(list_texts)  # The quickest test that all are strings.
+        except (KeyError, TypeError):
+            raise source.fault(f"expected a line like {_SHAPE}", line) from None
+        name = clean_id(str(name))
+        if name in lines:
+            raise source.fault(f"the id {shorten(name)} is also on line {lines[name]}", line)
+        lines[name] = line
+        sizes.append(len(hyps))
+        texts += list_texts
+        rows += [hyp.get("scores") or _bare_score(hyp) for hyp in hyps]
+        if len(record) > 2:
+            first_pass = first_pass or record.get("first_pass")
+            for key, found in labels.items():
+                if type(record.get(key)) in (str, int):
+                    found[name] = str(record[key])
+
+    scores = _columns(source, rows, np.repeat(list(lines.values()), sizes))
+    _check_weights(source, first_pass or {}, scores)
+    included = "kept apart as first_pass_lm" if "first_pass_lm" in scores else "not stated"
+    nbest = from_lists(
+        source, Convention(included), list(lines), sizes, texts, scores, first_pass=first_pass
+    )
+    nbest.references, nbest.speakers = labels["ref"], labels["speaker"]
+    return nbest
+
+
+def _bare_score(hyp: dict[str, Any]) -> dict[str, float]:
+    return {"acoustic": hyp["score"]} if "score" in hyp else {}
+
+
+def _columns(source: Source, rows: list[Any], lines: NDArray[np.int64]) -> dict[str, list[float]]:
+    """Transpose the hypotheses' scores. Rows are examined one by one only to locate a fault."""
+    names = list(rows[0]) if rows and isinstance(rows[0], dict) else []
+    if len(names) > MAX_COLUMNS:
+        raise source.fault(f"has {len(names)} score columns; the limit is {MAX_COLUMNS}")
+    if set(map(type, rows)) <= {dict} and set(map(len, rows)) <= {len(names)}:
+        columns = {name: [row.get(name) for row in rows] for name in names}
+        if all(set(map(type, column)) <= {float, int} for column in columns.values()):
+            return columns
+    row, line = next(
+        (row, line)
+        for row, line in zip(rows, lines.tolist(), strict=True)
+        if not _is_numeric(row) or row.keys() != set(names)
+    )
+    raise source.fault(
+        f"found the scores {shorten(row)}; every hypothesis needs a number for each of the "
+        f"first one's columns ({', '.join(names) or 'it has none'}) and no others",
+        line,
+    )
+
+
+def _is_numeric(mapping: Any) -> bool:
+    return isinstance(mapping, dict) and set(map(type, mapping.values())) <= {float, int}
+
+
+def _check_weights(source: Source, weights: Any, scores: dict[str, list[float]]) -> None:
+    if not (
+        _is_numeric(weights)
+        and weights.keys() <= scores.keys()
+        and all(abs(weight) <= MAX_SCORE for weight in weights.values())
+    ):
+        raise source.fault(f'"first_pass" must give weights to score columns: {shorten(weights)}')
+
+
+def write_jsonl(nbest: NBest, path: StrPath) -> None:
+    """Write lists with their references, speakers and first-pass weights, where known."""
+    rows: list[dict[str, float]] = [{} for _ in nbest.texts]
+    for name, column in nbest.scores.items():
+        for row, value in zip(rows, column.tolist(), strict=True):
+            row[name] = value
+    offsets = nbest.offsets.tolist()
+    weights = {name: float(weight) for name, weight in nbest.first_pass.items()}
+    lines = []
+    for name, start, end in zip(nbest.ids, offsets, offsets[1:], strict=False):
+        pairs = zip(nbest.texts[start:end], rows[start:end], strict=True)
+        record: dict[str, Any] = {"id": name, "hyps": [{"text": t, "scores": s} for t, s in pairs]}
+        if name in nbest.references:
+            record["ref"] = nbest.references[name]
+        if name in nbest.speakers:
+            record["speaker"] = nbest.speakers[name]
+        if len(weights) > 1:
+            record["first_pass"] = weights
+        lines.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE).decode())
+    write_text(path, "".join(lines))

@@ -1,0 +1,213 @@
+"""What a format's reader is given: the input, the user's options and parsers that name faults."""
+
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from lmtrain.console import notes
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath, read_text
+
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|-inf"
+"""A regular expression for a score. Put it in a group."""
+
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_LINE = re.compile(r"\S[^\n]*")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file cannot say about itself. `read_nbest` documents each field."""
+
+    encoding: str = "utf-8"
+    sign: Literal["score", "cost"] | None = None
+    log_base: Literal["e", "10", "2"] | None = None
+    first_pass_lm_weight: float | None = None
+    words: StrPath | None = None
+    beam_size: int | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    utterances: Sequence[str] | None = None
+    """The utterance ids in order, for formats that have none."""
+
+
+class Source:
+    """A file or folder. Its text is read once, however many formats look at it."""
+
+    def __init__(self, path: StrPath, options: ReadOptions | None = None) -> None:
+        self.path = path
+        self.options = options or ReadOptions()
+        self.is_folder = os.path.isdir(path)
+
+    @cached_property
+    def name(self) -> str:
+        """The file's name without a compression suffix."""
+        path = Path(self.path)
+        return path.stem if path.suffix in _COMPRESSED else path.name
+
+    @cached_property
+    def text(self) -> str:
+        """The whole file. A folder has no text."""
+        if self.is_folder:
+            return ""
+        # Files joined with `cat` keep their byte-order marks.
+        return read_text(self.path, self.options.encoding).replace("\n\ufeff", "\n")
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines that are not blank, stripped, for recognising the format."""
+        return [match[0].strip() for match in islice(_LINE.finditer(self.text), 20)]
+
+    @property
+    def first_line(self) -> str:
+        return self.head[0] if self.head else ""
+
+    @cached_property
+    def children(self) -> list["Source"]:
+        """A folder's visible entries, with numbers in their natural order."""
+        if not self.is_folder:
+            return []
+        try:
+            names = [name for name in os.listdir(self.path) if not name.startswith(".")]
+        except OSError as error:
+            raise self.fault(f"cannot read it: {error.strerror}") from error
+        names.sort(key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
+        return [Source(Path(self.path, name), self.options) for name in names]
+
+    @property
+    def files(self) -> list["Source"]:
+        """A folder's files, or this file alone."""
+        if not self.is_folder:
+            return [self]
+        return [child for child in self.children if os.path.isfile(child.path)]
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yield each line that is not blank, with its number."""
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if line and not line.isspace():
+                yield number, line
+
+    def fault(self, message: str, line: int | None = None) -> InputError:
+        return InputError(f"{self.path}:{line}: {message}" if line else f"{self.path}: {message}")
+
+    def number(self, field: str, line: int | None = None) -> float:
+        """Parse a score. Minus infinity is one; NaN and plus infinity are not."""
+        try:
+            value = float(field.replace("−", "-"))
+        except ValueError:
+            value = np.nan
+        if not value < np.inf:
+            raise self.fault(f"{shorten(field)} is not a score; write it like -12.5", line)
+        return value
+
+    def table(self) -> dict[str, str]:
+        """Read lines of `key value`, as in Kaldi's text archives. A key may stand alone."""
+        table = {}
+        for number, line in self.lines():
+            fields = line.split(None, 1)
+            key = fields[0]
+            if key in table:
+                raise self.fault(
+                    f"the id {shorten(key)} is repeated; every line must start with its own id",
+                    number,
+                )
+            table[key] = fields[1].rstrip() if len(fields) > 1 else ""
+        return table
+
+    def numbers(self, table: dict[str, str], keys: Sequence[str]) -> NDArray[np.float64]:
+        """Parse the scores that this file's `table` gives to `keys`."""
+        for key in () if len(table) == len(keys) else table.keys() - set(keys):
+            raise self.fault(f"{shorten(key)} has a score but no text; is the text truncated?")
+        try:
+            values = np.array([float(table[key]) for key in keys])
+            if (values < np.inf).all():
+                return values
+        except KeyError as error:
+            raise self.fault(f"{error} has no score; is this file truncated?") from None
+        except ValueError:
+            pass
+        line_of = {line.split(None, 1)[0]: number for number, line in self.lines()}
+        return np.array([self.number(table[key], line_of.get(key)) for key in keys])
+
+    def json_values(self) -> Iterator[tuple[int, Any]]:
+        """Yield the file's JSON values with their first lines: one a line, or indented."""
+        start = 0
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if line and not line.isspace():
+                try:
+                    value = orjson.loads(line)
+                except orjson.JSONDecodeError:
+                    yield from self._indented_json(start, number)
+                    return
+                yield number, value
+            start += len(line) + 1
+
+    def _indented_json(self, start: int, line: int) -> Iterator[tuple[int, Any]]:
+        decoder = json.JSONDecoder()
+        visible = re.compile(r"\S")
+        counted = start
+        while found := visible.search(self.text, start):
+            line += self.text.count("\n", counted, found.start())
+            counted = found.start()
+            try:
+                value, start = decoder.raw_decode(self.text, counted)
+                json.dumps(value, ensure_ascii=False).encode()  # Half a surrogate pair is not text.
+            except (ValueError, RecursionError) as error:
+                cause = getattr(error, "msg", "it is nested too deeply or holds a broken value")
+                raise self.fault(
+                    f"this is not valid JSON ({cause}); is the file truncated or edited?",
+                    getattr(error, "lineno", line),
+                ) from None
+            yield line, value
+
+    def json_records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield JSON objects, whether they stand alone or in an array."""
+        for line, value in self.json_values():
+            for record in value if isinstance(value, list) else [value]:
+                if not isinstance(record, dict):
+                    raise self.fault(f"expected a JSON object, not {shorten(record)}", line)
+                yield line, record
+
+    def has_json_key(self, pattern: str) -> bool:
+        """Whether this looks like JSON with an early key that matches `pattern`."""
+        return bool(
+            re.match(r'\s*(\[\s*)?\{\s*"', self.text)
+            and re.compile(rf'"(?:{pattern})"\s*:').search(self.text, 0, 1 << 20)
+        )
+
+    def name_lists(self, count: int) -> list[str]:
+        """Ids for `count` lists that have none: the references', in order, or 0, 1, 2..."""
+        ids = self.options.utterances
+        if ids is None:
+            return [str(index) for index in range(count)]
+        if len(ids) != count:
+            raise self.fault(
+                f"holds {count} lists without ids, which cannot be paired in order with "
+                f"{len(ids)} references; give one reference for each list"
+            )
+        numbered = [str(index) for index in range(count)]
+        if set(ids) == set(numbered):
+            return numbered
+        notes.info(f"{self.path}: the lists have no ids, so they follow the references' order")
+        return list(ids)
+
+
+def clean_id(name: str) -> str:
+    """Spell an id the same way in every file, and so that Kaldi text can hold it."""
+    return "_".join(unicodedata.normalize("NFC", name).split())
+
+
+def shorten(value: object) -> str:
+    """Quote a value for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
