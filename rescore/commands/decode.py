@@ -1,0 +1,70 @@
+"""`rescore decode`: audio to N-best lists."""
+
+import argparse
+import dataclasses
+import json
+
+from lmtrain.console import add_text_options, text_policy
+
+EXAMPLE = """examples:
+  rescore decode audio/ --decoder pocketsphinx -o nbest.jsonl
+  rescore decode data/wav.scp --decoder ctc --lm lm.bin -o nbest.jsonl
+  rescore decode manifest.json --decoder whisper --case upper --strip-punctuation -o nbest.jsonl
+
+Run the same command again to resume. The exit status is 1 if some audio was skipped."""
+
+
+def add_parser(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser(
+        "decode",
+        help="turn audio into N-best lists with a speech recogniser",
+        description="Turn audio into N-best lists, with acoustic scores kept apart from any LM.",
+        epilog=EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("audio", nargs="+", metavar="AUDIO", help="a file, folder, wav.scp or NeMo manifest")
+    add("--decoder", required=True, metavar="NAME", help="pocketsphinx, ctc, whisper or a plugin")
+    add("-o", "--output", required=True, metavar="FILE.jsonl")
+    add("--nbest", type=int, default=20, metavar="N", help="most hypotheses a list (default: 20)")
+    add("--jobs", type=int, metavar="N", help="cores to use (default: all)")
+    add("--json", action="store_true", help="print the summary as JSON")
+
+    add = parser.add_argument_group("the recogniser").add_argument
+    add("--model", help="a Hugging Face name or folder, or PocketSphinx's acoustic model folder")
+    add(
+        "--lm", metavar="MODEL", help="first-pass LM: ARPA for pocketsphinx; ARPA or binary for ctc"
+    )
+    add("--lm-weight", type=float, metavar="W", help="ctc (default: 0.5)")
+    add("--word-bonus", type=float, metavar="B", help="ctc (default: 1)")
+    add("--dictionary", metavar="FILE", help="pocketsphinx: pronunciations (default: CMUdict)")
+    add("--beam", type=int, metavar="N", help="ctc and whisper (default: follows --nbest)")
+    add("--language", metavar="CODE", help="whisper, as in en (default: detected)")
+    add("--device", help="ctc and whisper, as in cuda (default: cpu)")
+    add_text_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from rescore.harness import Settings, decode
+
+    options = {field.name: getattr(args, field.name) for field in dataclasses.fields(Settings)}
+    decoded = decode(
+        args.audio,
+        args.output,
+        decoder=args.decoder,
+        nbest=args.nbest,
+        settings=Settings(**options),
+        policy=text_policy(args),
+        jobs=args.jobs,
+        encoding=args.encoding,
+    )
+    if args.json:
+        print(json.dumps(dataclasses.asdict(decoded)))
+    else:
+        skipped = f", {len(decoded.failed)} skipped" if decoded.failed else ""
+        print(
+            f"{args.output}: {decoded.utterances} utterances{skipped}, "
+            f"{decoded.hypotheses / decoded.utterances:.1f} distinct hypotheses a list"
+        )
+    return 1 if decoded.failed else 0

@@ -1,0 +1,151 @@
+"""Whisper through Transformers. Its acoustic scores are posteriors, log P(W|A)."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from lmtrain.errors import InputError, require
+from lmtrain.normalize import TextPolicy
+from rescore.decoders import Hypothesis, Samples
+from rescore.decoders.pretrained import load_pretrained
+
+torch = require("torch", "whisper")
+transformers = require("transformers", "whisper")
+
+_SPOKEN = TextPolicy(case="lower", strip_punctuation=True)
+_TOKENS_PER_SECOND = 20  # above real speech in any script; it ends a beam that loops
+_UNFILLED = -1e6  # the search marks places that no beam reached with scores below this
+
+Tokens = tuple[int, ...]
+Words = tuple[str, ...]
+
+
+class WhisperDecoder:
+    def __init__(
+        self,
+        nbest: int,
+        model: str = "openai/whisper-tiny",
+        language: str | None = None,
+        beam: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        self._model, self._extractor, self._tokenizer = load_pretrained(
+            "AutoModelForSpeechSeq2Seq", model, device, "whisper"
+        )
+        if self._model.config.model_type != "whisper":
+            raise InputError(f"{model}: is not a Whisper model")
+        self.sample_rate = self._extractor.sampling_rate
+        self.max_seconds = float(self._extractor.chunk_length)
+        self.weights: dict[str, float] = {}  # it ranks by the mean over tokens
+        self._beam = max(beam or nbest, 2)  # one beam would be a greedy search, with no score
+        self._config = self._model.generation_config
+        self._languages = getattr(self._config, "lang_to_id", {})
+        if not getattr(self._config, "is_multilingual", False):
+            self._languages = {}
+        self._language = language
+        known = [tag.strip("<|>") for tag in self._languages] or ["en"]
+        if language is not None and language not in known:
+            raise InputError(f"{model}: has no language {language!r}; it has {' '.join(known)}")
+
+    def decode(self, samples: Samples) -> list[Hypothesis]:
+        inputs = self._extractor(samples, sampling_rate=self.sample_rate, return_tensors="pt")
+        encoded = self._model.get_encoder()(inputs.input_features.to(self._model.device))
+        prompt = self._prompt(encoded)
+        budget = _TOKENS_PER_SECOND * (1 + len(samples) // self.sample_rate)
+        end = self._tokenizer.eos_token_id
+        # Whisper's own `generate` answers a request for N sequences with N copies of the best.
+        output = transformers.GenerationMixin.generate(
+            self._model,
+            encoder_outputs=encoded,
+            decoder_input_ids=torch.tensor([prompt], device=self._model.device),
+            cache=_SharedAudioCache(transformers.DynamicCache(), transformers.DynamicCache()),
+            logits_processor=transformers.LogitsProcessorList([Recombination(self._words)]),
+            suppress_tokens=[
+                *(self._config.suppress_tokens or []),
+                *range(end + 1, self._model.config.vocab_size),  # time stamps and task tags
+            ],
+            max_length=min(len(prompt) + budget, self._model.config.max_target_positions),
+            num_beams=self._beam,
+            num_return_sequences=self._beam,
+            length_penalty=1.0,  # by their sums, hypotheses that stop after a few words would win
+            do_sample=False,
+            output_scores=True,
+            return_dict_in_generate=True,
+        )
+        generated = output.sequences[:, len(prompt) :].tolist()
+        return self._hypotheses(generated, output.sequences_scores.tolist())
+
+    def _hypotheses(self, sequences: list[list[int]], means: list[float]) -> list[Hypothesis]:
+        """Undo the length normalisation, and keep one hypothesis for each string of words."""
+        end = self._tokenizer.eos_token_id
+        beams = [
+            (tuple(tokens[: tokens.index(end) + 1] if end in tokens else tokens), mean)
+            for tokens, mean in zip(sequences, means, strict=True)
+        ]
+        distinct: dict[Words, Hypothesis] = {}
+        for tokens, mean in [beam for beam in beams if end in beam[0]] or beams:
+            if mean > _UNFILLED:
+                hypothesis = Hypothesis(self._text(tokens), {"acoustic": mean * len(tokens)})
+                distinct.setdefault(self._words(tokens), hypothesis)
+        return list(distinct.values())
+
+    def _prompt(self, encoded: Any) -> list[int]:
+        config = self._config
+        if not self._languages:
+            return [config.decoder_start_token_id, config.no_timestamps_token_id]
+        if self._language:
+            language = self._languages[f"<|{self._language}|>"]
+        else:
+            language = self._model.detect_language(encoder_outputs=encoded).item()
+        task = config.task_to_id["transcribe"]
+        return [config.decoder_start_token_id, language, task, config.no_timestamps_token_id]
+
+    def _text(self, tokens: Tokens) -> str:
+        return self._tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=True).strip()
+
+    def _words(self, tokens: Tokens) -> Words:
+        return tuple(_SPOKEN.tokens(self._text(tokens)))
+
+
+class Recombination:
+    """A logits processor that ends a beam once a better one has said the same words.
+
+    Without it most beams differ only in case and punctuation. It changes no surviving score.
+    """
+
+    def __init__(self, words: Callable[[Tokens], Words]) -> None:
+        self._words = words
+        self._best: dict[Words, float] = {}
+        self._beams: dict[Tokens, tuple[float, dict[Words, float], Any]] = {}
+        """Each beam's score, its score on first reaching each word string, and what may follow."""
+
+    def __call__(self, input_ids: Any, log_probs: Any) -> Any:
+        beams = {}
+        rows = [tuple(row) for row in input_ids.tolist()]
+        for tokens, following in zip(rows, log_probs, strict=True):
+            score, passed = self._extend(tokens)
+            beams[tokens] = score, passed, following
+        self._beams = beams
+        result = log_probs.clone()
+        for row, tokens in enumerate(rows[1:], 1):  # the leading beam always goes on
+            if any(score < self._best[words] for words, score in beams[tokens][1].items()):
+                result[row] = -math.inf
+        return result
+
+    def _extend(self, tokens: Tokens) -> tuple[float, dict[Words, float]]:
+        if tokens[:-1] not in self._beams:
+            return 0.0, {}
+        score, passed, following = self._beams[tokens[:-1]]
+        score += following[tokens[-1]].item()
+        words = self._words(tokens)
+        if words and words not in passed:
+            passed = {**passed, words: score}
+            self._best[words] = max(score, self._best.get(words, -math.inf))
+        return score, passed
+
+
+class _SharedAudioCache(transformers.EncoderDecoderCache):  # type: ignore[name-defined]
+    """All beams hear the same audio, so reordering its cache at each step would be wasted."""
+
+    def reorder_cache(self, beam_idx: Any) -> None:
+        self.self_attention_cache.reorder_cache(beam_idx)

@@ -1,0 +1,111 @@
+"""The order of the stages: list, resume, decode, write."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lmtrain.console import notes, progress
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath, check_outputs
+from lmtrain.normalize import TextPolicy
+from rescore.harness.job import Job, Settings
+from rescore.harness.journal import Journal
+from rescore.harness.pool import transcribe_all, usable_cores
+from rescore.harness.utterances import AUDIO_SUFFIXES, Utterance, list_utterances
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What a run of the harness did."""
+
+    utterances: int
+    """How many the output holds."""
+    resumed: int
+    """How many of those an earlier run had finished."""
+    hypotheses: int
+    """Over all lists. The texts within a list are distinct."""
+    failed: dict[str, str]
+    """Why each utterance that is missing from the output could not be decoded, by id."""
+
+
+def decode(
+    audio: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    decoder: str = "pocketsphinx",
+    nbest: int = 20,
+    settings: Settings | None = None,
+    policy: TextPolicy | None = None,
+    jobs: int | None = None,
+    encoding: str = "utf-8",
+) -> Decoded:
+    """Decode audio files, folders, wav.scp files and NeMo manifests to N-best JSON Lines.
+
+    `policy` rewrites the hypotheses, and `jobs` is the number of cores to use (default: all).
+    Utterances that an earlier call finished for this output, with the same audio and settings,
+    are kept. One that cannot be decoded is reported and left out; if none can be, this raises.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be 1 or more, not {jobs}")
+    job = Job(decoder, nbest, settings or Settings(), policy or TextPolicy())
+    inputs = [audio] if isinstance(audio, str | os.PathLike) else list(audio)
+    utterances = list_utterances(inputs, encoding)
+    _prepare_output(output, [*inputs, job.settings.lm, job.settings.dictionary], utterances)
+
+    journal = Journal(output, job)
+    pending = [utterance for utterance in utterances if not journal.resume(utterance)]
+    resumed = len(utterances) - len(pending)
+    if resumed:
+        notes.info("%d of %d utterances were already decoded", resumed, len(utterances))
+    failed = _decode_pending(job, pending, journal, jobs or usable_cores())
+    if len(failed) == len(utterances):
+        raise InputError(f"no utterance could be decoded, so {output} was not written")
+
+    records = journal.finish(utterances)
+    hypotheses = sum(len(record["hyps"]) for record in records)
+    if hypotheses == len(records) and nbest > 1:
+        notes.warning("every list has one distinct hypothesis, so rescoring can gain nothing")
+    return Decoded(len(records), resumed, hypotheses, failed)
+
+
+def _prepare_output(
+    output: StrPath, inputs: list[StrPath | None], utterances: list[Utterance]
+) -> None:
+    """Find out before hours of decoding that the output cannot be written."""
+    check_outputs([output], [*inputs, *(each.path for each in utterances)])
+    target = Path(output)
+    # With `-o *.wav`, the shell makes the first recording the output.
+    if target.name.lower().endswith((*AUDIO_SUFFIXES, ".scp")) or output == "-":
+        raise InputError(f"{output}: the output is a JSON Lines file; name it like nbest.jsonl")
+    if target.exists() and not target.is_file():
+        raise InputError(f"{output}: is not a regular file; choose another output name")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(f"{output}: cannot write it: {error.strerror}") from error
+
+
+def _decode_pending(
+    job: Job, pending: list[Utterance], journal: Journal, cores: int
+) -> dict[str, str]:
+    failed = {}
+
+    def skip(utterance: Utterance, cause: str) -> None:
+        failed[utterance.id] = cause
+        notes.warning("skipped %s: %s", utterance.id, cause)
+
+    for utterance in pending:
+        if utterance.fault:
+            skip(utterance, utterance.fault)
+    files = [utterance for utterance in pending if not utterance.fault]
+    with closing(transcribe_all(job, files, cores)) as outcomes:
+        for utterance, result in progress(outcomes, "decoding", len(files)):
+            if isinstance(result, InputError):
+                skip(utterance, str(result))
+            else:
+                journal.add(utterance, result)
+    return failed
