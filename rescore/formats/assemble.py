@@ -20,7 +20,6 @@ MAX_SCORE = 1e100
 """Squares and sums of scores must stay finite."""
 
 _LOG_BASES = {"e": 1.0, "10": math.log(10), "2": math.log(2)}
-_PAIRS_TO_REFUSE = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Convention:
     """The natural-log value of one unit of score."""
     lm_weight: float = 1.0
     """The tool's usual weight for a separate `first_pass_lm` column."""
+    pairs_to_refuse: int = 10
+    """How many neighbours in the wrong order it takes to doubt the format's sign."""
 
 
 def from_rows(
@@ -93,13 +94,13 @@ def from_lists(
         _drop_impossible(source, nbest)
     else:
         ranks = np.arange(len(texts)) - np.repeat(offsets[:-1], np.diff(offsets))
-        nbest.scores["acoustic"] = 0.0 - ranks
+        nbest.scores["acoustic"] = (-ranks).astype(np.float64)
         stand_in = "no scores; minus the rank stands in"
         nbest.assumptions = {"sign": stand_in, "log_base": "none", "included_lm": "unknown"}
         notes.info(f"{source.path}: {stand_in}")
     _fill_empty(nbest)
     nbest.first_pass = dict(first_pass or _first_pass_weights(source, convention, nbest))
-    _check_sign(source, nbest)
+    _check_sign(source, convention, nbest)
     return nbest
 
 
@@ -183,7 +184,7 @@ def _fill_empty(nbest: NBest) -> None:
     nbest.offsets = np.concatenate([[0], np.cumsum(np.maximum(sizes, 1))])
 
 
-def _leads(nbest: NBest, column: NDArray[np.float64]) -> NDArray[np.float64]:
+def leads(nbest: NBest, column: NDArray[np.float64]) -> NDArray[np.float64]:
     """How far each hypothesis is ahead of the next one in its list."""
     return np.delete(-np.diff(column), nbest.offsets[1:-1] - 1)
 
@@ -195,7 +196,7 @@ def _first_pass_weights(source: Source, convention: Convention, nbest: NBest) ->
         return {"acoustic": 1.0}
     weight = source.options.first_pass_lm_weight
     if weight is None:
-        acoustic, lm = (_leads(nbest, nbest.scores[name]) for name in ("acoustic", "first_pass_lm"))
+        acoustic, lm = (leads(nbest, nbest.scores[name]) for name in ("acoustic", "first_pass_lm"))
         weight = _weight_from_order(acoustic, lm, convention.lm_weight)
         origin = "the usual one" if weight == convention.lm_weight else "fitted to the lists' order"
         nbest.assumptions["included_lm"] += f"; its weight is taken as {weight:g} ({origin})"
@@ -222,13 +223,13 @@ def _weight_from_order(
     return float(f"{candidates[best]:.6g}")
 
 
-def _check_sign(source: Source, nbest: NBest) -> None:
+def _check_sign(source: Source, convention: Convention, nbest: NBest) -> None:
     """Refuse scores that rise down the lists. The sign of the values themselves says nothing."""
     if source.options.sign or not nbest.first_pass:
         return
     total = np.sum([w * nbest.scores[name] for name, w in nbest.first_pass.items()], axis=0)
-    leads = _leads(nbest, total)
-    rising, falling = int((leads < 0).sum()), int((leads > 0).sum())
+    gaps = leads(nbest, total)
+    rising, falling = int((gaps < 0).sum()), int((gaps > 0).sum())
     if rising <= 9 * falling:
         return
     doubt = (
@@ -236,6 +237,6 @@ def _check_sign(source: Source, nbest: NBest) -> None:
         f"{rising + falling} hypotheses beat the one listed above them; "
         "pass --sign cost if lower is better, or --sign score if higher is"
     )
-    if rising >= _PAIRS_TO_REFUSE:
+    if rising >= convention.pairs_to_refuse:
         raise source.fault(doubt)
     notes.warning(f"{source.path}: {doubt}")

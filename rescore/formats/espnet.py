@@ -1,23 +1,21 @@
 """ESPnet2 decoding folders: `[logdir/][output.J/]{n}best_recog/{text,score,scores}`."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmtrain.console import notes
-from rescore.formats.assemble import MAX_COLUMNS, Convention, from_rows
+from rescore.formats.assemble import Convention, from_rows
+from rescore.formats.parts import part_columns, separate_lms
 from rescore.formats.source import NUMBER, Source, shorten
 from rescore.nbest import NBest
 
+CONVENTION = Convention("any LM fused while decoding is inside the score")
+
 _RANK = re.compile(r"(\d{1,9})best_recog")
 _JOB = re.compile(r"logdir|output\.\d+")
-_PART = re.compile(rf"""\b(\w+)['"]?\s*[:=]\s*(?:tensor\(\[?|np\.float\d+\()?({NUMBER})""")
-_DEVICE = re.compile(r"""device=['"][^'"]*['"]""")
-_LM_PARTS = {"lm": "first_pass_lm", "ngram": "first_pass_ngram"}
-
-Columns = dict[str, NDArray[np.float64]]
+_PART = re.compile(rf"""\b([a-z]\w*)['"]?[\s:=]+(?:tensor\(\[?|np\.float\d+\()?({NUMBER})""")
 
 
 def _rank_folders(folder: Source, depth: int = 2) -> list[tuple[int, Source]]:
@@ -38,7 +36,8 @@ def read(source: Source) -> NBest:
     keys: list[str] = []
     texts: list[str] = []
     ranks: list[int] = []
-    totals, parts = [], []
+    totals: list[NDArray[np.float64]] = []
+    parts: list[str | None] = []
     for rank, folder in _rank_folders(source):
         files = {file.name: file for file in folder.files}
         if "text" not in files or not files.keys() & {"score", "scores"}:
@@ -48,75 +47,42 @@ def read(source: Source) -> NBest:
         texts += table.values()
         ranks += [rank] * len(table)
         totals.append(_totals(files.get("score") or files["scores"], list(table)))
-        parts.append(files.get("scores") if "score" in files else None)
+        if files.keys() >= {"score", "scores"}:
+            parts += map(files["scores"].table().get, table)
     if not keys:
         raise source.fault("holds no hypotheses in folders such as logdir/output.1/1best_recog")
     unranked = set(keys) - {key for key, rank in zip(keys, ranks, strict=True) if rank == 1}
     if unranked:
         raise source.fault(f"{shorten(min(unranked))} is missing from 1best_recog; copy it again")
 
-    scores = {"acoustic": np.concatenate(totals)}
-    weights = {"acoustic": 1.0}
-    included = "any LM fused while decoding is inside the score"
-    if all(parts):
-        columns = _read_parts([file for file in parts if file], [len(t) for t in totals], keys)
-        scores, weights = _separate(source, scores["acoustic"], columns)
-        if len(weights) > 1:
-            included = "the fused LM is kept apart, using the `scores` files"
-        elif not columns.keys() & _LM_PARTS.keys():
-            included = "none, according to the `scores` files"
-    convention = Convention(included)
-    return from_rows(source, convention, keys, texts, scores, ranks=ranks, first_pass=weights)
+    columns = _parts(source, parts, len(keys)) if parts else {}
+    scores = {"acoustic": np.concatenate(totals), **columns}
+    nbest = from_rows(
+        source, CONVENTION, keys, texts, scores, ranks=ranks, first_pass={"acoustic": 1.0}
+    )
+    if columns:
+        lms = [name for name in ("first_pass_lm", "first_pass_ngram") if name in columns]
+        separate_lms(source, nbest, lms)
+    return nbest
 
 
 def _totals(file: Source, keys: list[str]) -> NDArray[np.float64]:
     """Read `tensor(-3.2)`, `tensor(-3.2, device='cuda:0')` or a bare number."""
-    table = {
-        key: value[7:-1].partition(", ")[0]
-        if value[:7] == "tensor(" and value[-1] == ")"
-        else value
-        for key, value in file.table().items()
-    }
+    table = file.table()
+    for key, value in table.items():
+        if value.startswith("tensor(") and value.endswith(")"):
+            table[key] = value[7:-1].partition(", ")[0]
     return file.numbers(table, keys)
 
 
-def _read_parts(files: list[Source], sizes: list[int], keys: list[str]) -> Columns:
+def _parts(source: Source, lines: list[str | None], count: int) -> dict[str, NDArray[np.float64]]:
     """Read each scorer's unweighted score, printed as a dictionary or as `name=value` pairs."""
-    columns: Columns = defaultdict(lambda: np.zeros(len(keys)))
-    start = 0
-    for file, size in zip(files, sizes, strict=True):
-        table = file.table()
-        for row, key in enumerate(keys[start : start + size], start):
-            pairs = _PART.findall(_DEVICE.sub("", table.get(key, "")))
-            # Too-short audio is given an empty dictionary.
-            if not pairs and table.get(key) not in ("{}", ""):
-                raise file.fault(f"expected scores like {{'ctc': -1.5}} for {shorten(key)}")
-            for name, value in pairs:
-                columns[name][row] = float(value)
-                if len(columns) > MAX_COLUMNS:
-                    raise file.fault(f"names more than {MAX_COLUMNS} scorers")
-        start += size
-    return dict(columns)
-
-
-def _separate(
-    source: Source, total: NDArray[np.float64], parts: Columns
-) -> tuple[Columns, dict[str, float]]:
-    """Take the LMs out of the total. Their weights are not written, but the total is linear."""
-    scores, weights = {"acoustic": total}, {"acoustic": 1.0}
-    if not parts:
-        return scores, weights
-    matrix = np.column_stack(list(parts.values()))
-    usable = (np.abs(matrix) < 1e8).all(axis=1) & (np.abs(total) < 1e8)
-    fitted, _, rank, _ = np.linalg.lstsq(matrix[usable], total[usable])
-    residual = np.abs(matrix[usable] @ fitted - total[usable])
-    if rank < len(parts) or residual.max() > 0.01 + 1e-4 * np.abs(total[usable]).max():
-        notes.warning(f"{source.path}: `scores` does not determine `score`, so only it is used")
-        return scores, weights
-    for (name, column), weight in zip(parts.items(), fitted.round(4).tolist(), strict=True):
-        if name in _LM_PARTS:
-            scores[_LM_PARTS[name]], weights[_LM_PARTS[name]] = column, weight
-            scores["acoustic"] = scores["acoustic"] - weight * np.nan_to_num(column)
-        else:
-            scores[f"first_pass_{name}"] = column
-    return scores, weights
+    rows = [
+        {name: float(value) for name, value in _PART.findall(line) if name != "cuda"}
+        for line in lines
+        if line is not None
+    ]
+    if len(rows) < count or not any(rows):
+        notes.warning(f"{source.path}: ignoring the `scores` files: incomplete or without names")
+        return {}
+    return part_columns(source, rows)

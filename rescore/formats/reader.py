@@ -14,6 +14,8 @@ from rescore.formats.references import lacks_ids, match_ids, parse_references
 from rescore.formats.source import ReadOptions, Source, shorten
 from rescore.nbest import NBest
 
+_ALIASES = {"tsv": "csv", "mlf": "htk", "mlm": "mlm-scoring"}
+
 
 def read_nbest(
     path: StrPath,
@@ -60,7 +62,7 @@ def read_nbest(
         utterances,
     )
     source = Source(path, options)
-    format = format or _recognise(source)
+    format = _ALIASES.get(format, format) if format else _recognise(source)
     with paused_collector():
         nbest: NBest = plugins.load("formats", format).read(source)
     nbest.assumptions = {"format": format, **nbest.assumptions}
@@ -86,11 +88,20 @@ def _recognise(source: Source) -> str:
     if not source.head and not source.children:
         raise source.fault("is empty; did the decoder finish?")
     names = plugins.names("formats")
-    found = [name for name in names if plugins.load("formats", name).detect(source)]
+    found, faults = [], []
+    for name in names:
+        try:
+            if plugins.load("formats", name).detect(source):
+                found.append(name)
+        except InputError as fault:
+            # A broken plugin or a binary file in the folder must not hide a format that matches.
+            faults.append(fault)
     if len(found) == 1:
         return found[0]
     if found:
         raise source.fault(f"could be {' or '.join(found)}; choose with --format")
+    if faults:
+        raise faults[0]
     if source.is_folder:
         seen = f"a folder that holds {shorten(os.path.basename(source.children[0].path))}"
     else:

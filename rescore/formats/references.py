@@ -1,4 +1,4 @@
-"""Transcripts by utterance id: Kaldi text, trn, stm, NeMo manifests and LibriSpeech folders."""
+"""Transcripts by utterance id: Kaldi text, trn, stm, MLF, NeMo manifests, LibriSpeech folders."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, write_text
+from rescore.formats import htk
 from rescore.formats.source import NUMBER, ReadOptions, Source, clean_id, shorten
 
 Entry = tuple[int | None, str, str]
@@ -50,8 +51,11 @@ def parse_references(source: Source) -> dict[str, str]:
 
 def lacks_ids(source: Source) -> bool:
     """Whether this would be read as Kaldi text although its lines start with ordinary words."""
-    starts = [line.split()[0] for line in source.head]
-    return not _is_trn(source) and 2 * sum(bool(_WORD.fullmatch(s)) for s in starts) > len(starts)
+    if htk.detect(source) or _is_trn(source):
+        return False
+    return 2 * sum(bool(_WORD.fullmatch(line.split()[0])) for line in source.head) > len(
+        source.head
+    )
 
 
 def match_ids(references: Mapping[str, str], ids: Collection[str]) -> dict[str, str]:
@@ -86,6 +90,8 @@ def _entries(source: Source) -> Iterator[tuple[Source, Iterable[Entry]]]:
         yield from ((file, _kaldi_text(file)) for file in files)
     elif source.has_json_key('[^"]*'):
         yield source, _manifest(source)
+    elif htk.detect(source):
+        yield source, ((None, name, lists[0].text) for name, lists in htk.transcriptions(source))
     elif _is_trn(source):
         yield source, _without_markup(source, _trn(source))
     elif _is_stm(source):
@@ -128,7 +134,7 @@ def _is_trn(source: Source) -> bool:
     names = [match[1] for line in lines if (match := _TRN_ID.search(line))]
     if not names or 2 * len(names) <= len(lines):
         return False
-    starts_with_ids = all(not _WORD.fullmatch(line.split()[0]) for line in lines)
+    starts_with_ids = all(re.search(r"[\d_]", line.split()[0]) for line in lines)
     ends_with_words = all(_WORD.fullmatch(name) for name in names)
     return not (starts_with_ids and ends_with_words)
 

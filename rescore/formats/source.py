@@ -4,7 +4,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -23,6 +23,8 @@ NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|-inf"
 """A regular expression for a score. Put it in a group."""
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_LIST_SUFFIX = re.compile(r"(\.(nbest|score|hyp|txt|json|jsonl|list|out|wav|flac))+$")
+_NOT_A_LIST = re.compile(r"(?i)(readme|license).*|thumbs\.db|.*\.(md|log|ref|trn|stm|scp|ini)")
 _LINE = re.compile(r"\S[^\n]*")
 
 
@@ -90,6 +92,21 @@ class Source:
         if not self.is_folder:
             return [self]
         return [child for child in self.children if os.path.isfile(child.path)]
+
+    @property
+    def utterance(self) -> str:
+        """The id that the file's name gives, in formats with a file for each utterance."""
+        return _LIST_SUFFIX.sub("", self.name)
+
+    @property
+    def list_files(self) -> list["Source"]:
+        """The `files` that may be lists, as notes and references are often kept beside them."""
+        return [file for file in self.files if file is self or not _NOT_A_LIST.fullmatch(file.name)]
+
+    def most_files(self, test: Callable[["Source"], bool]) -> bool:
+        """Whether most of the first few `list_files` that hold anything pass `test`."""
+        results = [test(file) for file in islice((f for f in self.list_files if f.head), 5)]
+        return 2 * sum(results) > len(results)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line that is not blank, with its number."""
@@ -177,6 +194,14 @@ class Source:
                 if not isinstance(record, dict):
                     raise self.fault(f"expected a JSON object, not {shorten(record)}", line)
                 yield line, record
+
+    def hypothesis(
+        self, value: Any, score_key: str, where: str = "each hypothesis", line: int | None = None
+    ) -> tuple[str, float]:
+        """Take the text and score from a JSON object."""
+        if not (isinstance(value, dict) and isinstance(value.get("text"), str)):
+            raise self.fault(f'{where} needs a "text" and a "{score_key}"', line)
+        return value["text"].strip(), self.number(str(value.get(score_key)), line)
 
     def has_json_key(self, pattern: str) -> bool:
         """Whether this looks like JSON with an early key that matches `pattern`."""

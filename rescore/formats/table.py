@@ -1,0 +1,227 @@
+"""CSV and TSV with a header: a hypothesis a row, and the columns recognised by name."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmtrain.console import notes
+from rescore.formats.assemble import Convention, from_rows, leads
+from rescore.formats.source import Source, clean_id, shorten
+from rescore.nbest import NBest
+
+_DELIMITERS = "\t,;|"
+_MEASURE = (
+    r"(?:scores?|log_?(?:p|probs?|probability|likelihood)|ll|log10(?:_prob)?"
+    r"|costs?|loss|nll|prob|probability|posterior|confidence)"
+)
+_ROLES = {
+    "id": r"id|key|(?:utt|utterance|segment|audio|file)(?:_?(?:id|name))?",
+    "text": r"text|hyp|hypothesis|hyp_text|transcript|transcription|sentence|words|candidate",
+    "rank": r"rank|n|n_?best|hyp_(?:id|rank|index)|position",
+    "ref": r"ref|reference|ref_text|ground_truth",
+    "speaker": r"(?:speaker|spk)(?:_?id)?",
+    "acoustic": rf"(?:acoustic|am|ac|asr)(?:_?{_MEASURE})?|acwt",
+    "first_pass_lm": rf"(?:first_pass_lm|lm|language_model|graph)(?:_?{_MEASURE})?|lmwt",
+    "total": rf"total|(?:total_)?{_MEASURE}",
+}
+_LABELS = ("id", "text", "rank", "ref", "speaker")
+# A column of error counts would let the tuner read off the answer.
+_OTHER_SCORE = re.compile(rf"(?!.*(?:wer|cer|err|oracle|bleu)).*_{_MEASURE}")
+_DECIMAL_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|-inf")
+_DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d+)?(?:[eE][-+]?\d+)?|-inf")
+
+
+@dataclass
+class Column:
+    header: str
+    cells: list[str]
+
+
+def _plain(header: str) -> str:
+    return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
+
+
+def _role(source: Source, header: str) -> str:
+    chosen = {_plain(name): role for name, role in source.options.columns.items()}
+    name = _plain(header)
+    if name in chosen:
+        return chosen[name]
+    for role, pattern in _ROLES.items():
+        if role not in chosen.values() and re.fullmatch(pattern, name):
+            return role
+    return name if _OTHER_SCORE.fullmatch(name[-100:]) else "ignore"
+
+
+def _find_header(source: Source) -> tuple[str, str] | None:
+    """The header's line and delimiter. Spreadsheets may put a title above it."""
+    for line in source.head:
+        if line[0] in "{[":
+            break
+        for delimiter in _DELIMITERS:
+            if {"id", "text"} <= {_role(source, cell) for cell in line.split(delimiter, 1000)}:
+                return line, delimiter
+    return None
+
+
+def detect(source: Source) -> bool:
+    return _find_header(source) is not None
+
+
+def read(source: Source) -> NBest:
+    found = _find_header(source)
+    if not found:
+        raise source.fault(
+            "found no header with id and text columns; name them as in --column Sentence=text"
+        )
+    columns, lines = _columns(source, *found)
+    labels = {role: columns.pop(role).cells for role in _LABELS if role in columns}
+    if "" in labels["id"]:
+        raise source.fault("this row has no utterance id", lines[labels["id"].index("")])
+    scores, convention = _scores(source, columns, lines, semicolons=found[1] == ";")
+
+    total = scores.pop("total", None)
+    first_pass = None
+    if total is not None and "acoustic" not in scores:
+        scores, first_pass = {"acoustic": total, **scores}, {"acoustic": 1.0}
+        convention = replace(convention, included_lm="any LM is inside the score")
+    elif total is not None and "first_pass_lm" not in scores:
+        scores["total"], first_pass = total, {"total": 1.0}
+    ranks = _ranks(source, labels["rank"], lines) if "rank" in labels else None
+    ids, texts = labels["id"], labels["text"]
+    nbest = from_rows(source, convention, ids, texts, scores, ranks=ranks, first_pass=first_pass)
+    if ranks is None and len(nbest.first_pass) == 1:
+        _sort_by_score(source, nbest)
+    for role, target in (("ref", nbest.references), ("speaker", nbest.speakers)):
+        given = {name: cell for name, cell in zip(ids, labels.get(role, ()), strict=False) if cell}
+        if given:
+            blank = dict.fromkeys(nbest.ids, "") if role == "ref" else {}
+            target.update(blank | {clean_id(name): cell for name, cell in given.items()})
+    return nbest
+
+
+def _rows(source: Source, header: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the rows from the header on, with their line numbers."""
+    before = source.text.count("\n", 0, source.text.index(header))
+    body = source.text.split("\n", before)[-1]
+    # Scripts write TSV without quoting, so a quote there is text unless it wraps whole cells.
+    cells = re.findall(r'(?:^|(?<=[\t\n]))"[^\t\n]*', body) if delimiter == "\t" else []
+    raw = not all(re.fullmatch(r'"(?:[^"]|"")*"', cell) for cell in cells)
+    reader = csv.reader(
+        io.StringIO(body),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                yield before + reader.line_num, row
+    except csv.Error as error:
+        raise source.fault(f"{error}; check the quotes", before + reader.line_num) from None
+
+
+def _columns(source: Source, header: str, delimiter: str) -> tuple[dict[str, Column], list[int]]:
+    """The columns that have a role, by role, and each row's line number."""
+    records = _rows(source, header, delimiter)
+    _, names = next(records)
+    while names and not names[-1].strip():
+        names.pop()
+    lines, rows = [], []
+    for line, row in records:
+        if len(row) != len(names):
+            if len(row) < len(names) or "".join(row[len(names) :]).strip():
+                raise source.fault(
+                    f"has {len(row)} cells under a header of {len(names)}; "
+                    f"quote any text or number that holds {delimiter!r}",
+                    line,
+                )
+            del row[len(names) :]
+        if row != names:
+            lines.append(line)
+            rows.append(row)
+    columns: dict[str, Column] = {}
+    for index, name in enumerate(names):
+        role = _role(source, name)
+        if role == "ignore":
+            notes.info(f"{source.path}: ignoring the column {shorten(name)}; see --column")
+        elif role in columns:
+            raise source.fault(
+                f"both {shorten(columns[role].header)} and {shorten(name)} could be the {role} "
+                "column; choose with --column HEADER=ROLE"
+            )
+        else:
+            columns[role] = Column(name, [row[index].strip() for row in rows])
+    if not columns.keys() >= {"id", "text"}:
+        raise source.fault("the header's id and text columns are inside quotes; unquote the line")
+    if not columns.keys() - set(_LABELS) and len(columns) < len(names):
+        raise source.fault(
+            "no column is named like a score; name it as in --column HEADER=acoustic, "
+            "or remove the other columns to rely on the order alone"
+        )
+    return columns, lines
+
+
+def _scores(
+    source: Source, columns: dict[str, Column], lines: list[int], semicolons: bool
+) -> tuple[dict[str, NDArray[np.float64]], Convention]:
+    """Parse the scores. Headers say which are costs, probabilities or base-10 logs."""
+    marks = _decimal_marks(source, [c for col in columns.values() for c in col.cells], semicolons)
+    names = {role: _plain(column.header) for role, column in columns.items()}
+    costs = {role for role, name in names.items() if re.search("cost|loss|nll|wt$", name)}
+    all_costs = bool(costs) and len(costs) == len(columns)
+    scores = {}
+    log_base = "e"
+    for role, column in columns.items():
+        cells = [cell.translate(marks) for cell in column.cells] if marks else column.cells
+        values = np.array([source.number(*cell) for cell in zip(cells, lines, strict=True)])
+        likelihood = re.search("prob|posterior|confidence", names[role])
+        if likelihood and "log" not in names[role] and ((values >= 0) & (values <= 1)).all():
+            # Rounded to a few digits, a small probability is often written as 0.
+            values, log_base = np.log(values.clip(1e-300)), "e, taken of the probabilities"
+        elif "log10" in names[role] and not source.options.log_base:
+            values, log_base = values * np.log(10), "10"
+        scores[role] = -values if role in costs and not all_costs else values
+    included = "kept apart as first_pass_lm" if "first_pass_lm" in scores else "not stated"
+    return scores, Convention(included, costs=all_costs, log_base=log_base, pairs_to_refuse=1)
+
+
+def _decimal_marks(source: Source, cells: list[str], semicolons: bool) -> dict[int, str | None]:
+    """How to rewrite numbers with commas. One reading must fit the whole table."""
+    example = next((cell for cell in cells if "," in cell), None)
+    if example is None:
+        return {}
+    cells = [cell.replace("−", "-") for cell in cells]
+    points, commas = (all(map(mark.fullmatch, cells)) for mark in (_DECIMAL_POINT, _DECIMAL_COMMA))
+    if commas and (semicolons or not points):
+        return {ord("."): None, ord(","): "."}
+    if commas:
+        raise source.fault(
+            f"the comma in {shorten(example)} could mark decimals or thousands; "
+            "write the scores with decimal points and no grouping"
+        )
+    return {ord(","): None} if points else {}
+
+
+def _ranks(source: Source, cells: list[str], lines: list[int]) -> list[int]:
+    for cell, line in zip(cells, lines, strict=True):
+        if not re.fullmatch(r"\d{1,9}([.,]0+)?", cell):
+            raise source.fault(f"the rank {shorten(cell)} is not a whole number", line)
+    return [int(re.split("[.,]", cell)[0]) for cell in cells]
+
+
+def _sort_by_score(source: Source, nbest: NBest) -> None:
+    """Without ranks, rows may be in any order, and the decoder's choice is the best score."""
+    (column,) = (nbest.scores[name] for name in nbest.first_pass)
+    if (leads(nbest, column) >= 0).all():
+        return
+    notes.info(f"{source.path}: there is no rank column, so the lists are sorted by score")
+    owners = np.repeat(np.arange(len(nbest.ids)), np.diff(nbest.offsets))
+    order = np.lexsort((-column, owners))
+    nbest.texts = [nbest.texts[row] for row in order.tolist()]
+    nbest.scores = {name: values[order] for name, values in nbest.scores.items()}
