@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.console import notes
 from rescore.formats.source import Source, clean_id, shorten
-from rescore.nbest import NBest
+from rescore.nbest import NBest, offsets_of
 
 MAX_LIST = 1_000_000
 MAX_CHARACTERS = 1_000_000
@@ -84,8 +84,7 @@ def from_lists(
 
     Without scores, minus the rank stands in. An empty list gets one blank hypothesis.
     """
-    offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-    nbest = NBest([clean_id(name) for name in ids], offsets, texts, {})
+    nbest = NBest([clean_id(name) for name in ids], offsets_of(np.asarray(sizes)), texts, {})
     _check_shape(source, nbest, len(scores))
     if scores:
         factor, nbest.assumptions = _interpret(source, convention)
@@ -93,8 +92,7 @@ def from_lists(
             nbest.scores[name] = _natural_logs(source, nbest, column, factor)
         _drop_impossible(source, nbest)
     else:
-        ranks = np.arange(len(texts)) - np.repeat(offsets[:-1], np.diff(offsets))
-        nbest.scores["acoustic"] = (-ranks).astype(np.float64)
+        nbest.scores["acoustic"] = (-nbest.ranks).astype(np.float64)
         stand_in = "no scores; minus the rank stands in"
         nbest.assumptions = {"sign": stand_in, "log_base": "none", "included_lm": "unknown"}
         notes.info(f"{source.path}: {stand_in}")
@@ -118,12 +116,14 @@ def _check_shape(source: Source, nbest: NBest, columns: int) -> None:
         raise source.fault("an utterance has an empty id; give each utterance its own id")
     if columns > MAX_COLUMNS:
         raise source.fault(f"has {columns} score columns; the limit is {MAX_COLUMNS}")
-    sizes = np.diff(nbest.offsets)
+    sizes = nbest.sizes
     if sizes.max() > MAX_LIST:
         raise source.fault(
             f"utterance {shorten(nbest.ids[sizes.argmax()])} has {sizes.max():,} hypotheses; "
             f"the limit is {MAX_LIST:,}, so shorten the list"
         )
+    for row in (row for row, text in enumerate(nbest.texts) if "\0" in text):
+        raise source.fault(f"a hypothesis of {_utterance(nbest, row)} holds a NUL; remove it")
     longest = max(nbest.texts, key=len, default="")
     if len(longest) > MAX_CHARACTERS:
         raise source.fault(
@@ -165,23 +165,23 @@ def _drop_impossible(source: Source, nbest: NBest) -> None:
     if not impossible.any():
         return
     keep = ~impossible
-    for start, end in zip(nbest.offsets[:-1], nbest.offsets[1:], strict=True):
+    for start, end in zip(nbest.starts, nbest.offsets[1:], strict=True):
         if start < end and impossible[start:end].all():
             keep[start] = True
     nbest.texts = list(compress(nbest.texts, keep))
     nbest.scores = {k: np.where(impossible, 0.0, v)[keep] for k, v in nbest.scores.items()}
-    nbest.offsets = np.concatenate([[0], np.cumsum(keep)])[nbest.offsets]
+    nbest.offsets = offsets_of(keep.astype(np.int64))[nbest.offsets]
     notes.warning(f"{source.path}: left out {(~keep).sum()} hypotheses scored minus infinity")
 
 
 def _fill_empty(nbest: NBest) -> None:
-    sizes = np.diff(nbest.offsets)
+    sizes = nbest.sizes
     if sizes.all():
         return
-    gaps = nbest.offsets[:-1][sizes == 0]
+    gaps = nbest.starts[sizes == 0]
     nbest.texts = np.insert(np.array(nbest.texts, dtype=object), gaps, "").tolist()
     nbest.scores = {name: np.insert(column, gaps, 0.0) for name, column in nbest.scores.items()}
-    nbest.offsets = np.concatenate([[0], np.cumsum(np.maximum(sizes, 1))])
+    nbest.offsets = offsets_of(np.maximum(sizes, 1))
 
 
 def leads(nbest: NBest, column: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -227,8 +227,7 @@ def _check_sign(source: Source, convention: Convention, nbest: NBest) -> None:
     """Refuse scores that rise down the lists. The sign of the values themselves says nothing."""
     if source.options.sign or not nbest.first_pass:
         return
-    total = np.sum([w * nbest.scores[name] for name, w in nbest.first_pass.items()], axis=0)
-    gaps = leads(nbest, total)
+    gaps = leads(nbest, nbest.total(nbest.first_pass))
     rising, falling = int((gaps < 0).sum()), int((gaps > 0).sum())
     if rising <= 9 * falling:
         return

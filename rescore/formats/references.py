@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from lmtrain.console import notes
 from lmtrain.errors import InputError
@@ -107,21 +108,25 @@ def _kaldi_text(source: Source) -> Iterator[Entry]:
 
 
 def _manifest(source: Source) -> Iterator[Entry]:
-    """A NeMo manifest's id is the audio file's stem, or more of its path if stems collide."""
     records = list(source.json_records())
-    for line, record in records:
+    for name, (line, record) in zip(manifest_ids([r for _, r in records]), records, strict=True):
         named = isinstance(record.get("audio_filepath"), str) or "id" in record
         if not named or not isinstance(record.get("text"), str):
             raise source.fault('a manifest line needs "audio_filepath" and "text"', line)
-    paths = [str(record.get("audio_filepath", "")).replace("\\", "/") for _, record in records]
+        yield line, name, record["text"]
+
+
+def manifest_ids(records: list[dict[str, Any]]) -> list[str]:
+    """NeMo has no ids: use each file's stem, its path if stems collide, its offset if it recurs."""
+    paths = [str(record.get("audio_filepath", "")).replace("\\", "/") for record in records]
     names = [PurePosixPath(path).stem for path in paths]
     if len(set(names)) < len(set(paths)):
         names = [path.removesuffix(PurePosixPath(path).suffix) for path in paths]
     uses = Counter(names)
-    for name, (line, record) in zip(names, records, strict=True):
-        if uses[name] > 1:
-            name = f"{name}-{record.get('offset', 0)}"
-        yield line, str(record.get("id", name)), record["text"]
+    return [
+        str(record.get("id", f"{name}-{record.get('offset', 0)}" if uses[name] > 1 else name))
+        for name, record in zip(names, records, strict=True)
+    ]
 
 
 def _uncommented(source: Source) -> list[str]:

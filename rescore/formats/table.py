@@ -32,6 +32,7 @@ _ROLES = {
 _LABELS = ("id", "text", "rank", "ref", "speaker")
 # A column of error counts would let the tuner read off the answer.
 _OTHER_SCORE = re.compile(rf"(?!.*(?:wer|cer|err|oracle|bleu)).*_{_MEASURE}")
+_SPACES: dict[int, str | None] = dict.fromkeys(map(ord, " \u00a0\u202f"))
 _DECIMAL_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|-inf")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d+)?(?:[eE][-+]?\d+)?|-inf")
 
@@ -95,7 +96,7 @@ def read(source: Source) -> NBest:
     ids, texts = labels["id"], labels["text"]
     nbest = from_rows(source, convention, ids, texts, scores, ranks=ranks, first_pass=first_pass)
     if ranks is None and len(nbest.first_pass) == 1:
-        _sort_by_score(source, nbest)
+        nbest = _sorted_by_score(source, nbest)
     for role, target in (("ref", nbest.references), ("speaker", nbest.speakers)):
         given = {name: cell for name, cell in zip(ids, labels.get(role, ()), strict=False) if cell}
         if given:
@@ -108,13 +109,12 @@ def _rows(source: Source, header: str, delimiter: str) -> Iterator[tuple[int, li
     """Yield the rows from the header on, with their line numbers."""
     before = source.text.count("\n", 0, source.text.index(header))
     body = source.text.split("\n", before)[-1]
-    # Scripts write TSV without quoting, so a quote there is text unless it wraps whole cells.
-    cells = re.findall(r'(?:^|(?<=[\t\n]))"[^\t\n]*', body) if delimiter == "\t" else []
-    raw = not all(re.fullmatch(r'"(?:[^"]|"")*"', cell) for cell in cells)
     reader = csv.reader(
         io.StringIO(body),
         delimiter=delimiter,
-        quoting=csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_NONE
+        if delimiter == "\t" and _quotes_are_text(body)
+        else csv.QUOTE_MINIMAL,
         skipinitialspace=True,
         strict=True,
     )
@@ -124,6 +124,14 @@ def _rows(source: Source, header: str, delimiter: str) -> Iterator[tuple[int, li
                 yield before + reader.line_num, row
     except csv.Error as error:
         raise source.fault(f"{error}; check the quotes", before + reader.line_num) from None
+
+
+def _quotes_are_text(tsv: str) -> bool:
+    """Scripts write TSV unquoted, so stray quotes in a table that is regular without them stay."""
+    cells = re.findall(r'(?:^|(?<=[\t\n]))"[^\t\n]*', tsv) if '"' in tsv else []
+    if all(re.fullmatch(r'"(?:[^"]|"")*"', cell) for cell in cells):
+        return False
+    return len({line.count("\t") for line in tsv.split("\n") if line.strip()}) == 1
 
 
 def _columns(source: Source, header: str, delimiter: str) -> tuple[dict[str, Column], list[int]]:
@@ -177,7 +185,7 @@ def _scores(
     all_costs = bool(costs) and len(costs) == len(columns)
     scores = {}
     log_base = "e"
-    for role, column in columns.items():
+    for role, column in sorted(columns.items()):
         cells = [cell.translate(marks) for cell in column.cells] if marks else column.cells
         values = np.array([source.number(*cell) for cell in zip(cells, lines, strict=True)])
         likelihood = re.search("prob|posterior|confidence", names[role])
@@ -196,10 +204,10 @@ def _decimal_marks(source: Source, cells: list[str], semicolons: bool) -> dict[i
     example = next((cell for cell in cells if "," in cell), None)
     if example is None:
         return {}
-    cells = [cell.replace("−", "-") for cell in cells]
+    cells = [cell.replace("−", "-").translate(_SPACES) for cell in cells]
     points, commas = (all(map(mark.fullmatch, cells)) for mark in (_DECIMAL_POINT, _DECIMAL_COMMA))
     if commas and (semicolons or not points):
-        return {ord("."): None, ord(","): "."}
+        return _SPACES | {ord("."): None, ord(","): "."}
     if commas:
         raise source.fault(
             f"the comma in {shorten(example)} could mark decimals or thousands; "
@@ -215,13 +223,10 @@ def _ranks(source: Source, cells: list[str], lines: list[int]) -> list[int]:
     return [int(re.split("[.,]", cell)[0]) for cell in cells]
 
 
-def _sort_by_score(source: Source, nbest: NBest) -> None:
+def _sorted_by_score(source: Source, nbest: NBest) -> NBest:
     """Without ranks, rows may be in any order, and the decoder's choice is the best score."""
     (column,) = (nbest.scores[name] for name in nbest.first_pass)
     if (leads(nbest, column) >= 0).all():
-        return
+        return nbest
     notes.info(f"{source.path}: there is no rank column, so the lists are sorted by score")
-    owners = np.repeat(np.arange(len(nbest.ids)), np.diff(nbest.offsets))
-    order = np.lexsort((-column, owners))
-    nbest.texts = [nbest.texts[row] for row in order.tolist()]
-    nbest.scores = {name: values[order] for name, values in nbest.scores.items()}
+    return nbest.take(np.lexsort((-column, nbest.owners)))

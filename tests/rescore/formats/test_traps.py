@@ -44,6 +44,7 @@ def test_empty_and_impossible_lists_keep_their_utterance(save):
         (record("a", -1) + record("b", math.nan), "'b' has the score nan"),
         (record("a", -1) + record("b", -2)[:-9], ":2: this is not valid JSON"),
         (record("a", -1) + '{"id": "b", "hyps": ["x"]}', ":2: expected a line like"),
+        (record("a", -1).replace("w0", r"w\u0000"), "'a' holds a NUL"),
         ("id,text,score\nu,red, fox,-1\n", ":2: has 4 cells"),
         ("id,text,score\nu,red,-1,5\n", ":2: has 4 cells"),
         ("id,text,score\nu,red,\n", ":2: '' is not a score"),
@@ -193,6 +194,8 @@ def test_hyporadise_padding_and_variants(save):
     "content",
     [
         'id,text,score\nu,"red, fox",-1234.5\nu,b,-2000\n',
+        "id;text;score\nu;red, fox;-1\u00a0234,5\nu;b;-2000\n",
+        'id\ttext\tscore\nu\t"red, fox\n\t"\t-1234.5\nu\tb\t-2000\n',
         "id;text;score\nu;red, fox;-1234,5\nu;b;-2000\n",
         "sep=;\nResults;;\n\nUtterance ID;Text;Score;\nu;red, fox;-1.234,5;\n;;\nu;b;-2.000;\n",
         'id,text,score\nu,"red, fox","-1,234.5"\nid,text,score\nu,b,"-2,000"\n',
