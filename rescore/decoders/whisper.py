@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from lmtrain.errors import InputError, require
@@ -59,7 +60,7 @@ class WhisperDecoder:
             encoder_outputs=encoded,
             decoder_input_ids=torch.tensor([prompt], device=self._model.device),
             cache=_SharedAudioCache(transformers.DynamicCache(), transformers.DynamicCache()),
-            logits_processor=transformers.LogitsProcessorList([Recombination(self._words)]),
+            logits_processor=transformers.LogitsProcessorList([Recombination(self._words, end)]),
             suppress_tokens=[
                 *(self._config.suppress_tokens or []),
                 *range(end + 1, self._model.config.vocab_size),  # time stamps and task tags
@@ -107,41 +108,63 @@ class WhisperDecoder:
         return tuple(_SPOKEN.tokens(self._text(tokens)))
 
 
+@dataclass
+class _Beam:
+    score: float
+    words: Words | None
+    """None in the middle of a character that takes several tokens."""
+    passed: dict[Words, float]
+    """Its score on first reaching each string of words."""
+    following: Any
+    """The log probabilities of the next token."""
+
+
 class Recombination:
     """A logits processor that ends a beam once a better one has said the same words.
 
     Without it most beams differ only in case and punctuation. It changes no surviving score.
     """
 
-    def __init__(self, words: Callable[[Tokens], Words]) -> None:
+    def __init__(self, words: Callable[[Tokens], Words], end: int) -> None:
         self._words = words
-        self._best: dict[Words, float] = {}
-        self._beams: dict[Tokens, tuple[float, dict[Words, float], Any]] = {}
-        """Each beam's score, its score on first reaching each word string, and what may follow."""
+        self._end = end
+        self._beams: dict[Tokens, _Beam] = {}
+        self._best_reaching: dict[Words, float] = {}
+        self._best_ending: dict[Words, float] = {}
 
     def __call__(self, input_ids: Any, log_probs: Any) -> Any:
-        beams = {}
         rows = [tuple(row) for row in input_ids.tolist()]
-        for tokens, following in zip(rows, log_probs, strict=True):
-            score, passed = self._extend(tokens)
-            beams[tokens] = score, passed, following
-        self._beams = beams
+        beams = [self._extend(*pair) for pair in zip(rows, log_probs, strict=True)]
+        self._beams = dict(zip(rows, beams, strict=True))
         result = log_probs.clone()
-        for row, tokens in enumerate(rows[1:], 1):  # the leading beam always goes on
-            if any(score < self._best[words] for words, score in beams[tokens][1].items()):
+        said = set()
+        for row, beam in enumerate(beams):  # best first, and the best always goes on
+            if row and (beam.words in said or self._overtaken(beam)):
                 result[row] = -math.inf
+            elif beam.words is not None:
+                said.add(beam.words)
+                ending = beam.score + beam.following[self._end].item()
+                if ending < self._best_ending.get(beam.words, -math.inf):
+                    result[row, self._end] = -math.inf
+                else:
+                    self._best_ending[beam.words] = ending
         return result
 
-    def _extend(self, tokens: Tokens) -> tuple[float, dict[Words, float]]:
-        if tokens[:-1] not in self._beams:
-            return 0.0, {}
-        score, passed, following = self._beams[tokens[:-1]]
-        score += following[tokens[-1]].item()
-        words = self._words(tokens)
+    def _overtaken(self, beam: _Beam) -> bool:
+        return any(score < self._best_reaching[words] for words, score in beam.passed.items())
+
+    def _extend(self, tokens: Tokens, following: Any) -> _Beam:
+        parent = self._beams.get(tokens[:-1])
+        if parent is None:
+            return _Beam(0.0, (), {}, following)
+        score = parent.score + parent.following[tokens[-1]].item()
+        words, passed = self._words(tokens), parent.passed
+        if words and words[-1].endswith("\N{REPLACEMENT CHARACTER}"):
+            return _Beam(score, None, passed, following)
         if words and words not in passed:
             passed = {**passed, words: score}
-            self._best[words] = max(score, self._best.get(words, -math.inf))
-        return score, passed
+            self._best_reaching[words] = max(score, self._best_reaching.get(words, -math.inf))
+        return _Beam(score, words, passed, following)
 
 
 class _SharedAudioCache(transformers.EncoderDecoderCache):  # type: ignore[name-defined]

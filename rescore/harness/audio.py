@@ -17,9 +17,13 @@ _CUT_SHORT = re.compile(r"^ *data : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write WAV to a pipe declare at least this
 
 
+def audio_libraries() -> tuple[Any, Any]:
+    return require("soundfile", "audio"), require("soxr", "audio")
+
+
 def read_audio(utterance: Utterance, sample_rate: int) -> Samples:
     """Average the channels and resample."""
-    soundfile, soxr = require("soundfile", "audio"), require("soxr", "audio")
+    soundfile, soxr = audio_libraries()
     path = utterance.path
     if not os.path.isfile(path):
         cause = "is not a regular file" if os.path.exists(path) else "there is no such file"

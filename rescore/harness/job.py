@@ -11,7 +11,7 @@ from lmtrain.files import StrPath
 from lmtrain.normalize import TextPolicy
 from rescore import plugins
 from rescore.decoders import Decoder
-from rescore.harness.audio import read_audio
+from rescore.harness.audio import audio_libraries, read_audio
 from rescore.harness.pieces import join_lists, split_at_pauses
 from rescore.harness.utterances import Utterance
 
@@ -72,7 +72,9 @@ class Job:
             except TypeError:
                 flag = "--" + name.replace("_", "-")
                 raise InputError(f"the {self.decoder} decoder takes no {flag}") from None
-        return factory(nbest=self.nbest, **options)
+        decoder = factory(nbest=self.nbest, **options)
+        audio_libraries()  # one install hint now, not one for each file
+        return decoder
 
     def transcribe(self, decoder: Decoder, utterance: Utterance) -> Record:
         samples = read_audio(utterance, decoder.sample_rate)

@@ -16,16 +16,13 @@ import psutil
 
 from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.resources import available_memory
 from rescore.harness.job import Job, Record
 from rescore.harness.utterances import Utterance
 
 Outcome = tuple[Utterance, Record | InputError]
 
 _WORKING_MEMORY = 2  # a decoding worker's memory, as a multiple of a loaded, idle one's
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def transcribe_all(job: Job, utterances: list[Utterance], cores: int) -> Generator[Outcome]:
@@ -41,7 +38,7 @@ def transcribe_all(job: Job, utterances: list[Utterance], cores: int) -> Generat
             # One starts alone, so that a download, a note or a fault in the settings comes once.
             for level, message in workers[0].start():
                 notes.log(level, "%s", message)
-            room = psutil.virtual_memory().available // (_WORKING_MEMORY * workers[0].memory())
+            room = available_memory() // (_WORKING_MEMORY * workers[0].memory())
             idle: SimpleQueue[_Worker] = SimpleQueue()
             for worker in workers[: max(room, 1)]:
                 idle.put(worker)

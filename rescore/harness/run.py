@@ -11,9 +11,10 @@ from lmtrain.console import notes, progress
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, check_outputs
 from lmtrain.normalize import TextPolicy
+from lmtrain.resources import available_cores
 from rescore.harness.job import Job, Settings
 from rescore.harness.journal import Journal
-from rescore.harness.pool import transcribe_all, usable_cores
+from rescore.harness.pool import transcribe_all
 from rescore.harness.utterances import AUDIO_SUFFIXES, Utterance, list_utterances
 
 
@@ -60,7 +61,7 @@ def decode(
     resumed = len(utterances) - len(pending)
     if resumed:
         notes.info("%d of %d utterances were already decoded", resumed, len(utterances))
-    failed = _decode_pending(job, pending, journal, jobs or usable_cores())
+    failed = _decode_pending(job, pending, journal, jobs or available_cores())
     if len(failed) == len(utterances):
         raise InputError(f"no utterance could be decoded, so {output} was not written")
 

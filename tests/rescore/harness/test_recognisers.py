@@ -1,0 +1,169 @@
+"""Each recogniser, for real, on a few seconds of synthetic speech."""
+
+import itertools
+import math
+from importlib.resources import files
+from types import SimpleNamespace
+
+import kenlm
+import numpy as np
+import pytest
+
+import lmtrain
+from lmtrain.errors import InputError
+from lmtrain.normalize import TextPolicy
+from rescore import plugins
+from rescore.formats import read_nbest
+from rescore.harness import decode
+
+SPOKEN = TextPolicy("lower", strip_punctuation=True)
+MODULES = {
+    "pocketsphinx": ["pocketsphinx"],
+    "ctc": ["torch", "transformers", "flashlight.lib.text"],
+    "whisper": ["torch", "transformers"],
+}
+
+
+@pytest.fixture(scope="module")
+def samples(needs, speech):
+    return needs("soundfile").read(speech[0], dtype="float32")[0]
+
+
+@pytest.fixture(scope="module")
+def recogniser(needs):
+    def make(name, **options):
+        for module in MODULES[name]:
+            needs(module)
+        return plugins.load("decoders", name)(nbest=8, **options)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    """Models of the example's text, each in the case that its recogniser does not use."""
+    folder = tmp_path_factory.mktemp("models")
+    for case in ("upper", "lower"):
+        outputs = [folder / f"{case}.{suffix}" for suffix in ("arpa", "arpa.gz", "bin")]
+        lmtrain.build(files("rescore") / "example/train.txt", outputs, policy=TextPolicy(case))
+    return folder
+
+
+def assert_scored_by(model, hypotheses, tolerance):
+    oracle = kenlm.Model(str(model))
+    for each in hypotheses:
+        expected = oracle.score(each.text) * math.log(10)
+        assert each.scores["first_pass_lm"] == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_speech_is_recognised_with_distinct_alternatives(recogniser, samples, speech, name):
+    decoder = recogniser(name)
+    hypotheses = decoder.decode(samples)
+    texts = [" ".join(SPOKEN.tokens(each.text)) for each in hypotheses]
+    assert texts[0].removeprefix("the ") == speech[1].removeprefix("the ")
+    assert len(set(texts)) == len(texts) >= 5
+    assert len({each.scores["acoustic"] for each in hypotheses}) >= 5
+
+    for silence in (np.zeros(1, np.float32), np.zeros(8000, np.float32)):
+        scores = [each.scores["acoustic"] for each in decoder.decode(silence)]
+        assert scores and all(-1e5 < score <= 0 for score in scores)
+    assert decoder.decode(samples) == hypotheses
+
+
+def test_the_harness_with_pocketsphinx_on_stereo_at_another_rate(needs, samples, speech, tmp_path):
+    needs("pocketsphinx")
+    resampled = needs("soxr").resample(samples, 16000, 44100)
+    needs("soundfile").write(tmp_path / "u.wav", np.stack([resampled] * 2, axis=1), 44100)
+    decode(tmp_path / "u.wav", tmp_path / "out.jsonl", nbest=5)
+    nbest = read_nbest(tmp_path / "out.jsonl")
+    assert (nbest.ids, len(nbest.texts)) == (["u"], 5)
+    assert speech[1] in nbest.texts
+    assert nbest.first_pass == {"acoustic": 1.0, "first_pass_lm": 9.5}
+
+
+def test_pocketsphinx_with_our_model(recogniser, samples, speech, models):
+    hypotheses = recogniser("pocketsphinx", lm=str(models / "upper.arpa.gz")).decode(samples)
+    assert hypotheses[0].text == speech[1].upper()
+    assert_scored_by(models / "upper.bin", hypotheses, tolerance=0.05)  # it quantises
+
+
+def test_models_that_pocketsphinx_cannot_use(recogniser, models, tmp_path):
+    arpa = (models / "upper.arpa").read_text()
+    (tmp_path / "cut.arpa").write_text(arpa[: len(arpa) // 2])
+    (tmp_path / "units.txt").write_text("ġ Ĉ\nĈ ġ ġ\n", encoding="utf-8")
+    lmtrain.build(tmp_path / "units.txt", [tmp_path / "units.arpa"])
+    for lm, message in {
+        models / "upper.bin": "give the ARPA file",
+        tmp_path / "cut.arpa": "cut.arpa",
+        tmp_path / "units.arpa": "none of its words",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            recogniser("pocketsphinx", lm=str(lm))
+
+
+def test_ctc_decodes_alike_with_a_binary_and_its_arpa(recogniser, samples, speech, models):
+    from_binary, from_arpa = (
+        recogniser("ctc", lm=str(models / name), lm_weight=2.0).decode(samples)
+        for name in ("lower.bin", "lower.arpa.gz")
+    )
+    assert [each.text for each in from_binary] == [each.text for each in from_arpa]
+    assert from_binary[0].text == speech[1]
+    assert_scored_by(models / "lower.bin", from_binary, tolerance=1e-3)
+    # Only a search that has the word list keeps to whole words.
+    known = set(lmtrain.word_list(models / "lower.bin"))
+    assert sum(set(each.text.split()) <= known for each in from_binary) >= 8
+
+
+def test_ctc_scores_sum_every_alignment_with_or_without_the_last_delimiter(needs):
+    needs("torch"), needs("flashlight.lib.text")
+    from rescore.decoders.ctc import forward_scores
+    from rescore.decoders.ctc_alphabet import Alphabet
+
+    tokens = "_|ab"
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    tokenizer = SimpleNamespace(
+        get_vocab=vocabulary.copy, word_delimiter_token="|", pad_token_id=0, all_special_ids=[0]
+    )
+    alphabet = Alphabet(tokenizer, "toy")
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(4), size=6)
+    totals = dict.fromkeys(["", "a", "ab", "aa", "a|b"], 0.0)
+    for alignment in itertools.product(range(4), repeat=6):
+        text = "".join(tokens[token] for token, _ in itertools.groupby(alignment) if token)
+        if (text := text.removesuffix("|") if text != "|" else text) in totals:
+            totals[text] += probabilities[range(6), alignment].prod()
+    spellings = [
+        alphabet.collapse([i for c in text for i in (vocabulary[c], 0)]) for text in totals
+    ]
+    emissions = alphabet.close(np.log(probabilities).astype(np.float32))
+    expected = np.log(list(totals.values()))
+    np.testing.assert_allclose(forward_scores(emissions, spellings, 0), expected, atol=1e-4)
+
+
+def test_whisper_scores_are_summed_log_probabilities(recogniser, needs, samples):
+    hypotheses = recogniser("whisper", language="en").decode(samples)
+    torch, transformers = needs("torch"), needs("transformers")
+    processor = transformers.AutoProcessor.from_pretrained("openai/whisper-tiny")
+    model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained("openai/whisper-tiny")
+    processor.tokenizer.set_prefix_tokens(language="en", task="transcribe")
+    features = processor(samples, sampling_rate=16000, return_tensors="pt").input_features
+    for each in hypotheses[:3]:
+        tokens = torch.tensor(processor.tokenizer(f" {each.text}").input_ids)
+        with torch.no_grad():
+            logits = model(features, decoder_input_ids=tokens[None, :-1]).logits[0]
+        forced = logits.log_softmax(-1).gather(1, tokens[1:, None])[3:].sum()
+        assert each.scores["acoustic"] == pytest.approx(forced.item(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("whisper", {"language": "english"}, "has no language 'english'; it has .*fr"),
+        ("whisper", {"device": "abacus"}, "cannot use the device"),
+        ("ctc", {"model": "openai/whisper-tiny"}, "cannot load it for the ctc decoder"),
+        ("pocketsphinx", {"model": "no such folder"}, "could not start"),
+    ],
+)
+def test_bad_settings(recogniser, name, options, message):
+    with pytest.raises(InputError, match=message):
+        recogniser(name, **options)
