@@ -1,1 +1,77 @@
-"""Rerank N-best lists with language models and measure whether it helped."""
+"""Rerank N-best lists with language models and measure whether it helped.
+
+    lists = prepare(read_nbest("test.jsonl", ref="test.ref"))
+    result = rerank(lists, ["lm.bin"], dev=prepare(read_nbest("dev.jsonl", ref="dev.ref")))
+    save(result, "out")
+
+Names are imported on first use, so that the command starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lmtrain.errors import InputError as InputError
+    from lmtrain.normalize import TextPolicy as TextPolicy
+    from rescore.diagnosis import inspect as inspect
+    from rescore.evaluation import Evaluation as Evaluation
+    from rescore.evaluation import evaluate as evaluate
+    from rescore.formats import read_nbest as read_nbest
+    from rescore.formats import read_references as read_references
+    from rescore.formats import write_jsonl as write_jsonl
+    from rescore.formats import write_kaldi_text as write_kaldi_text
+    from rescore.formats import write_trn as write_trn
+    from rescore.lists import Lists as Lists
+    from rescore.lists import prepare as prepare
+    from rescore.nbest import NBest as NBest
+    from rescore.normalize import TextRules as TextRules
+    from rescore.outputs import save as save
+    from rescore.outputs import summarise as summarise
+    from rescore.reranking import Reranking as Reranking
+    from rescore.reranking import rerank as rerank
+    from rescore.rescorer import Hypothesis as Hypothesis
+    from rescore.rescorer import Rescorer as Rescorer
+    from rescore.scorers import Coverage as Coverage
+    from rescore.scorers import Scorer as Scorer
+    from rescore.scorers import WordScore as WordScore
+    from rescore.scorers import load_scorer as load_scorer
+    from rescore.significance import holm as holm
+    from rescore.weights import Weights as Weights
+    from rescore.wer import WerResult as WerResult
+    from rescore.wer import align as align
+    from rescore.wer import word_error_rate as word_error_rate
+
+_EXPORTS = {
+    "lmtrain.errors": ["InputError"],
+    "lmtrain.normalize": ["TextPolicy"],
+    "rescore.diagnosis": ["inspect"],
+    "rescore.evaluation": ["Evaluation", "evaluate"],
+    "rescore.formats": [
+        "read_nbest",
+        "read_references",
+        "write_jsonl",
+        "write_kaldi_text",
+        "write_trn",
+    ],
+    "rescore.lists": ["Lists", "prepare"],
+    "rescore.nbest": ["NBest"],
+    "rescore.normalize": ["TextRules"],
+    "rescore.outputs": ["save", "summarise"],
+    "rescore.reranking": ["Reranking", "rerank"],
+    "rescore.rescorer": ["Hypothesis", "Rescorer"],
+    "rescore.scorers": ["Coverage", "Scorer", "WordScore", "load_scorer"],
+    "rescore.significance": ["holm"],
+    "rescore.weights": ["Weights"],
+    "rescore.wer": ["WerResult", "align", "word_error_rate"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,9 +1,40 @@
 """The core type: N-best lists as flat texts and unweighted score columns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Columns = dict[str, Floats]
+
+
+def first_argmax(values: Floats, offsets: Ints) -> Ints:
+    """The row of each list's largest value; the earliest wins a tie. No list may be empty."""
+    starts = offsets[:-1]
+    largest = np.repeat(np.maximum.reduceat(values, starts), np.diff(offsets))
+    rows = np.flatnonzero(values == largest)
+    return rows[np.searchsorted(rows, starts)]
+
+
+def log_softmax(values: Floats, offsets: Ints) -> Floats:
+    """Log posteriors within each list."""
+    starts, sizes = offsets[:-1], np.diff(offsets)
+    shifted = values - np.repeat(np.maximum.reduceat(values, starts), sizes)
+    return shifted - np.repeat(np.log(np.add.reduceat(np.exp(shifted), starts)), sizes)
+
+
+def spread(column: Floats, offsets: Ints) -> float:
+    """The typical range of a column within a list: the median of those that vary, or 0."""
+    ranges = np.maximum.reduceat(column, offsets[:-1]) - np.minimum.reduceat(column, offsets[:-1])
+    varying = ranges[ranges > 1e-12 * np.abs(column[offsets[:-1]]) + 1e-100]
+    return float(np.median(varying)) if len(varying) else 0.0
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
 @dataclass
@@ -27,3 +58,46 @@ class NBest:
     """Speakers that the N-best file itself names, by utterance id."""
     assumptions: dict[str, str] = field(default_factory=dict)
     """What the reader assumed, in words: `format`, `sign`, `log_base` and `included_lm`."""
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def starts(self) -> Ints:
+        """The row of each list's first hypothesis: the first pass."""
+        return self.offsets[:-1]
+
+    @property
+    def owners(self) -> Ints:
+        """The utterance of each row."""
+        return np.repeat(np.arange(len(self.ids)), self.sizes)
+
+    @property
+    def ranks(self) -> Ints:
+        """The place of each row in its list, from 0."""
+        return np.arange(len(self.texts)) - np.repeat(self.starts, self.sizes)
+
+    def total(self, weights: Mapping[str, float]) -> Floats:
+        """The weighted sum of the named columns."""
+        total = np.zeros(len(self.texts))
+        for name, weight in weights.items():
+            total += weight * self.scores[name]
+        return total
+
+    def best(self, values: Floats) -> Ints:
+        """The row of each list's largest value; the earliest wins a tie."""
+        return first_argmax(values, self.offsets)
+
+    def transcripts(self, rows: Ints) -> dict[str, str]:
+        """The texts of one row an utterance, by id."""
+        return dict(zip(self.ids, [self.texts[row] for row in rows.tolist()], strict=True))
+
+    def take(self, rows: Ints) -> "NBest":
+        """The given rows, which must be grouped by utterance, in order, and leave none empty."""
+        return replace(
+            self,
+            offsets=offsets_of(np.bincount(self.owners[rows], minlength=len(self.ids))),
+            texts=[self.texts[row] for row in rows.tolist()],
+            scores={name: column[rows] for name, column in self.scores.items()},
+        )

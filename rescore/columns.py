@@ -1,0 +1,44 @@
+"""Adding language-model columns to lists."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from lmtrain.console import notes
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath
+from rescore.lists import Lists
+from rescore.nbest import NBest
+from rescore.scorers import Coverage, Scorer, checked_columns, load_scorer
+
+HIGH_OOV_RATE = 0.1
+
+
+def name_scorers(lms: Sequence[StrPath | Scorer], lists: Lists) -> dict[str, Scorer]:
+    """Open models as the columns `lm1`, `lm2`, ..., passing over names that the lists use."""
+    names = (f"lm{number}" for number in itertools.count(1))
+    free = (name for name in names if name not in lists.nbest.scores)
+    return {next(free): load_scorer(lm) for lm in lms}
+
+
+def check_coverage(scorer: Scorer, texts: Sequence[str], force: bool = False) -> Coverage:
+    """Say how the text is adapted to the model, and refuse a model that cannot read it."""
+    coverage = scorer.coverage(texts)
+    if coverage.problem and not force:
+        raise InputError(f"{scorer.name}: {coverage.problem} (or pass --force-lm)")
+    if coverage.changes:
+        notes.info(f"{scorer.name} is given the text {'; '.join(coverage.changes)}")
+    if coverage.problem:
+        notes.warning(f"{scorer.name}: {coverage.problem}")
+    elif (coverage.oov_rate or 0) > HIGH_OOV_RATE:
+        notes.warning(f"{scorer.name} does not know {coverage.oov_rate:.0%} of the lists' words")
+    return coverage
+
+
+def with_columns(lists: Lists, scorers: Mapping[str, Scorer]) -> NBest:
+    """The lists with every scorer's columns beside their own."""
+    scores = dict(lists.nbest.scores)
+    for name, scorer in scorers.items():
+        for suffix, column in checked_columns(scorer, lists.texts).items():
+            scores[name + suffix] = column
+    return replace(lists.nbest, scores=scores)

@@ -1,0 +1,116 @@
+"""Options that say how text is normalised, paired with references and scored."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from lmtrain.console import add_text_options, text_policy
+from lmtrain.errors import InputError
+from rescore.commands._nbest_options import add_nbest_options, read_lists
+
+if TYPE_CHECKING:
+    from rescore.lists import Lists
+    from rescore.normalize import TextRules
+
+
+def add_command(subparsers: Any, name: str, summary: str, example: str) -> argparse.ArgumentParser:
+    return subparsers.add_parser(
+        name,
+        help=summary,
+        description=summary[0].upper() + summary[1:] + ".",
+        epilog=f"example:\n  {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+
+def add_scoring_options(parser: argparse.ArgumentParser) -> None:
+    """Add the text options and those that `text_rules` reads, and `--missing`."""
+    add_text_options(parser)
+    group = parser.add_argument_group("counting errors")
+    group.add_argument(
+        "--noise",
+        action="append",
+        default=[],
+        metavar="TOKEN",
+        help="delete this token from references and hypotheses (repeatable)",
+    )
+    group.add_argument(
+        "--exact-text",
+        action="store_true",
+        help="count case, punctuation and noise labels even where only one side has them",
+    )
+    group.add_argument(
+        "--missing",
+        choices=["error", "delete", "skip"],
+        default="error",
+        help="for an utterance on one side only: refuse (default), count deletions, or skip it",
+    )
+
+
+def add_list_options(parser: argparse.ArgumentParser) -> None:
+    """Add every option that `load_lists` reads."""
+    add_scoring_options(parser)
+    add_nbest_options(parser)
+    group = parser.add_argument_group("preparing N-best lists")
+    group.add_argument(
+        "--duplicates",
+        choices=["max", "sum"],
+        help="a repeated hypothesis keeps its best score (default) or its summed probability",
+    )
+    group.add_argument(
+        "--utt2spk",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="lines of `utterance speaker` (default: the speaker is the id's first field)",
+    )
+
+
+def text_rules(args: argparse.Namespace) -> "TextRules":
+    from rescore.normalize import TextRules
+
+    noise = tuple(token for value in args.noise for token in value.split())
+    return TextRules(text_policy(args), noise, args.exact_text)
+
+
+def load_lists(
+    args: argparse.Namespace, nbest: str, ref: str | None, rules: "TextRules | None" = None
+) -> "Lists":
+    """Read and prepare lists as the options say."""
+    from rescore.lists import prepare
+
+    raw = read_lists(args, nbest, ref)
+    if args.utt2spk:
+        raw.speakers = _read_speakers(args.utt2spk, args.encoding, raw.ids)
+    try:
+        return prepare(
+            raw,
+            rules=rules or text_rules(args),
+            duplicates=args.duplicates or "max",
+            missing=args.missing,
+        )
+    except InputError as error:
+        raise InputError(
+            f"{nbest} against {ref}: {error}" if ref else f"{nbest}: {error}"
+        ) from error
+
+
+def _read_speakers(paths: list[str], encoding: str, ids: list[str]) -> dict[str, str]:
+    """A file that names none of these utterances is taken to be for the other set."""
+    from lmtrain.console import notes
+    from rescore.formats import read_references
+
+    speakers: dict[str, str] = {}
+    for path in paths:
+        speakers |= read_references(path, encoding=encoding)
+    unnamed = [name for name in ids if not speakers.get(name)]
+    if len(unnamed) == len(ids):
+        notes.warning(f"--utt2spk names no speaker for the set with {ids[0]}; using the ids")
+        return {}
+    if unnamed:
+        raise InputError(f"{paths[-1]}: names no speaker for {unnamed[0]}; add a line for it")
+    return speakers
+
+
+def check_standard_input(*paths: str | None) -> None:
+    if paths.count("-") > 1:
+        raise InputError("only one input can be standard input (-)")

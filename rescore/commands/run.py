@@ -1,0 +1,124 @@
+"""`rescore run`: score, tune, rerank and report."""
+
+import argparse
+import json
+import os
+from dataclasses import replace
+from typing import Any
+
+from lmtrain.console import notes
+from lmtrain.errors import InputError
+from rescore.commands._options import (
+    add_command,
+    add_list_options,
+    check_standard_input,
+    load_lists,
+    text_rules,
+)
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = add_command(
+        subparsers,
+        "run",
+        "rerank N-best lists with language models",
+        "rescore run test.jsonl --ref test.ref --dev dev.jsonl --dev-ref dev.ref --lm lm.bin -o out"
+        "\n  rescore run new.jsonl --weights out/weights.json -o new",
+    )
+    parser.add_argument("nbest", metavar="NBEST", help="a file or folder of N-best lists")
+    parser.add_argument(
+        "--lm",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="an ARPA file, a KenLM binary or PLUGIN:ARGUMENT, such as hf:NAME (repeatable)",
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="DIR")
+    parser.add_argument("--ref", help="references; without --dev, weights are cross-validated")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--dev", metavar="NBEST", help="lists to tune the weights on")
+    source.add_argument("--weights", metavar="FILE", help="the weights.json of an earlier run")
+    parser.add_argument("--dev-ref", metavar="REF", help="references for --dev")
+    parser.add_argument("--mbr", action="store_true", help="choose by minimum Bayes risk")
+    parser.add_argument("--metric", choices=["wer", "cer"], default="wer", help="what to tune for")
+    parser.add_argument(
+        "--force-lm", action="store_true", help="use a model that seems not to fit the lists"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="for the interval and the p-value")
+    parser.add_argument("--json", action="store_true", help="print report.json")
+    add_list_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from rescore.normalize import TextRules
+    from rescore.outputs import save
+    from rescore.reranking import rerank
+    from rescore.weights import Weights
+
+    _check_usage(args)
+    rules = text_rules(args)
+    weights = Weights.load(args.weights) if args.weights else None
+    if weights:
+        # Weights suit text that is prepared as it was when they were tuned.
+        rules = weights.rules if rules == TextRules() else rules
+        args.duplicates = args.duplicates or weights.duplicates
+        weights = replace(weights, rules=rules, duplicates=args.duplicates)
+    lists = load_lists(args, args.nbest, args.ref, rules)
+    dev = load_lists(args, args.dev, args.dev_ref) if args.dev else None
+    result = rerank(
+        lists,
+        args.lm,
+        dev=dev,
+        weights=weights,
+        mbr=args.mbr,
+        metric=args.metric,
+        force=args.force_lm,
+    )
+    report = save(result, args.output, seed=args.seed)
+    for warning in report["warnings"]:
+        notes.warning(warning)
+    print(json.dumps(report, indent=2) if args.json else _describe(report, args.output))
+
+
+def _check_usage(args: argparse.Namespace) -> None:
+    from lmtrain.files import check_outputs
+    from rescore.outputs import FILES
+
+    if not (args.lm or args.weights or args.mbr):
+        raise InputError("name a language model with --lm, or saved weights with --weights")
+    if args.dev_ref and not args.dev:
+        raise InputError("--dev-ref needs --dev, the lists that it belongs to")
+    if args.seed < 0:
+        raise InputError("--seed must not be negative")
+    if os.path.exists(args.output) and not os.path.isdir(args.output):
+        raise InputError(f"{args.output}: is a file; -o takes a folder")
+    inputs = [args.nbest, args.ref, args.dev, args.dev_ref, args.weights, args.words]
+    inputs += args.lm + args.utt2spk
+    check_standard_input(*inputs)
+    check_outputs([os.path.join(args.output, name) for name in FILES], inputs)
+
+
+def _describe(report: dict[str, Any], folder: str) -> str:
+    lines = []
+    if "wer" in report:
+        rescored = f"rescored WER    {report['wer']:.2%}"
+        if "p_value" in report:
+            low, high = report["wer_interval"]
+            rescored += (
+                f"  (95% interval {low:.2%} to {high:.2%}; p = {report['p_value']:.2g} "
+                f"against the first pass, by {report['resampled']})"
+            )
+        lines += [f"first-pass WER  {report['first_pass_wer']:.2%}", rescored]
+        lines.append(f"oracle WER      {report['oracle_wer']:.2%}")
+    changed = (
+        f"changed         {report['changed']:,} of {report['lists']['utterances']:,} utterances"
+    )
+    if "better" in report:
+        changed += f" ({report['better']:,} better, {report['worse']:,} worse)"
+    weights = ", ".join(f"{name} {w:.3g}" for name, w in report["weights"].items() if w)
+    if report["first_pass_kept"]:
+        weights += " (the first pass is left alone)"
+    lines += [changed, f"weights         {weights}", f"{'':16}{report['tuning']['description']}"]
+    lines += [f"{model['column']:16}{model['lm']}" for model in report["models"]]
+    return "\n".join([*lines, f"written to      {folder}"])

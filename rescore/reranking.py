@@ -1,0 +1,207 @@
+"""The order of the stages: score, find weights that never saw these references, rerank."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmtrain.console import notes
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath
+from rescore.columns import check_coverage, name_scorers, with_columns
+from rescore.lists import DERIVED, RANK, RESCORED, WORD_COUNT, Lists, decoder_weights
+from rescore.nbest import Floats, Ints, NBest, spread
+from rescore.scorers import Coverage, Scorer
+from rescore.selection import order_by_risk, order_by_score
+from rescore.weights import Weights
+
+Metric = Literal["wer", "cer"]
+Method = Literal["dev", "cross-validation", "saved", "untuned"]
+
+FOLDS = 5
+UNTUNED_SPREAD = 0.7
+"""Untuned, the language models vary this much within a list, relative to the first pass."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Where the weights came from."""
+
+    method: Method
+    description: str
+    held_out: bool = True
+    """False only if saved weights meet the very lists they were tuned on."""
+
+
+@dataclass
+class Reranking:
+    """Its rows are those of `lists`, in the decoder's order."""
+
+    lists: Lists
+    nbest: NBest
+    """The lists with the models' columns."""
+    totals: Floats
+    order: Ints
+    """All rows, each list's best first."""
+    weights: Weights
+    """For new lists. After cross-validation they are tuned on all folds, unlike `totals`."""
+    tuning: Tuning
+    scorers: dict[str, Scorer]
+    coverage: dict[str, Coverage]
+    mbr: bool
+
+    @property
+    def picks(self) -> Ints:
+        """The chosen row of each utterance."""
+        return self.order[self.nbest.starts]
+
+    @property
+    def best(self) -> dict[str, str]:
+        """The chosen text of each utterance, as the decoder wrote it."""
+        return self.nbest.transcripts(self.picks)
+
+    def reranked(self) -> NBest:
+        """The lists in their new order, with each hypothesis's total as the column `rescored`."""
+        scores = self.nbest.scores | {RESCORED: self.totals}
+        weights = {name: weight for name, weight in self.weights.columns.items() if weight}
+        return replace(self.nbest, scores=scores, first_pass=weights).take(self.order)
+
+
+def rerank(
+    lists: Lists,
+    lms: Sequence[StrPath | Scorer] = (),
+    *,
+    dev: Lists | None = None,
+    weights: Weights | None = None,
+    mbr: bool = False,
+    metric: Metric = "wer",
+    force: bool = False,
+) -> Reranking:
+    """Rerank prepared lists with language models.
+
+    The weights are `weights`, or are tuned on `dev` to minimise `metric`. With neither, they are
+    cross-validated if the lists have references, and otherwise guessed from the scores' scale.
+    `force` accepts a model that seems unable to read the lists.
+    """
+    if dev is not None and weights is not None:
+        raise InputError("give either dev lists to tune on or saved weights, not both")
+    if metric not in ("wer", "cer"):
+        raise InputError(f"the metric must be wer or cer, not {metric!r}")
+    unseen = None if dev is None else _usable_dev(dev, lists)
+    scorers = weights.scorers(lms) if weights else name_scorers(lms, lists)
+    coverage = {name: check_coverage(lm, lists.texts, force) for name, lm in scorers.items()}
+    nbest = with_columns(lists, scorers)
+
+    folds = None
+    if weights:
+        tuning = _reuse(weights, lists)
+    elif dev is not None and unseen is not None:
+        weights = tune(dev, with_columns(dev, scorers), scorers, metric, unseen)
+        tuning = Tuning(
+            "dev", f"tuned on {int((unseen & dev.truth.scored).sum()):,} dev utterances"
+        )
+    elif lists.labels and lists.labels.scored.sum() > 1:
+        weights = tune(lists, nbest, scorers, metric)
+        folds = assign_folds(lists)
+        unit = lists.groups.unit
+        tuning = Tuning("cross-validation", f"cross-validated by {unit} in {folds.max() + 1} folds")
+        notes.info(f"no separate dev set: each figure is {tuning.description}")
+    else:
+        weights = _untuned(lists, nbest, scorers)
+        tuning = Tuning("untuned", "not tuned, but guessed from the scale of the scores")
+        notes.warning(f"the weights are {tuning.description}; give --dev and --dev-ref to tune")
+
+    totals = weights.total(nbest)
+    log_posteriors = totals * weights.posterior_scale
+    if folds is not None:
+        for fold in range(folds.max() + 1):
+            others = tune(lists, nbest, scorers, metric, folds != fold)
+            rows = np.repeat(folds == fold, nbest.sizes)
+            totals[rows] = others.total(nbest)[rows]
+            log_posteriors[rows] = totals[rows] * others.posterior_scale
+    order = (
+        order_by_risk(nbest, lists.texts, log_posteriors) if mbr else order_by_score(nbest, totals)
+    )
+    return Reranking(lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr)
+
+
+def tune(
+    lists: Lists,
+    nbest: NBest,
+    scorers: Mapping[str, Scorer],
+    metric: Metric = "wer",
+    use: NDArray[np.bool_] | None = None,
+) -> Weights:
+    """Tune on labelled lists, or those in `use`. `nbest` is the lists with the models' columns."""
+    from rescore.tune import tune_columns  # SciPy takes longer to import than the rest together.
+
+    errors = lists.truth.errors if metric == "wer" else lists.truth.character_errors
+    # Where the scores do not explain the decoder's order, the order itself is evidence.
+    first_pass = decoder_weights(lists.nbest) if lists.order_agreement == 1 else {}
+    columns = [name for name in nbest.scores if name != RANK or lists.order_agreement < 0.99]
+    found, scale = tune_columns(nbest, errors, columns, first_pass or {RANK: 1.0}, use)
+    return Weights(found, _specs(scorers), scale, lists.rules, lists.duplicates, lists.digest)
+
+
+def assign_folds(lists: Lists) -> Ints:
+    """Each utterance's fold. Speakers stay whole, and the largest go to the emptiest fold first."""
+    sizes = lists.groups.totals(lists.truth.scored)
+    if lists.groups.unit == "utterance":
+        # Neighbours tend to share a recording, so they stay together.
+        places = np.maximum(0, np.cumsum(sizes) - 1)
+        return places * min(FOLDS, sizes.sum()) // sizes.sum()
+    loads = np.zeros(FOLDS)
+    folds = np.zeros(len(sizes), dtype=np.int64)
+    for group in np.argsort(-sizes, kind="stable"):
+        folds[group] = loads.argmin()
+        loads[folds[group]] += sizes[group]
+    return folds[lists.groups.index]
+
+
+def _specs(scorers: Mapping[str, Scorer]) -> dict[str, str]:
+    return {name: scorer.spec for name, scorer in scorers.items()}
+
+
+def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
+    """The dev utterances that are not being scored, or None if that leaves under half."""
+    ours, theirs = (set(each.nbest.scores) - set(DERIVED) for each in (lists, dev))
+    if ours != theirs:
+        raise InputError(
+            f"the dev lists have the scores {sorted(theirs)} and the others {sorted(ours)}; "
+            "tune on lists from the same decoder"
+        )
+    tested = set(lists.fingerprints if lists.labels else ())
+    unseen = np.array([fingerprint not in tested for fingerprint in dev.fingerprints])
+    if unseen.all():
+        return unseen
+    fact = f"{(~unseen).sum()} of {len(unseen)} dev utterances are also being scored"
+    if unseen.mean() < 0.5:
+        notes.warning(f"{fact}, so the dev lists are not used")
+        return None
+    notes.warning(f"{fact}, so they are left out of the tuning")
+    return unseen
+
+
+def _reuse(weights: Weights, lists: Lists) -> Tuning:
+    if unweighted := sorted(lists.nbest.scores.keys() - weights.columns.keys() - set(DERIVED)):
+        notes.warning(f"the weights say nothing of {', '.join(unweighted)}, which will be ignored")
+    if lists.labels and weights.tuned_on == lists.digest:
+        description = "tuned on these very lists, so the WER is not a held-out result"
+        notes.warning(f"the weights were {description}; drop --weights to cross-validate")
+        return Tuning("saved", description, held_out=False)
+    return Tuning("saved", "saved from an earlier tuning")
+
+
+def _untuned(lists: Lists, nbest: NBest, scorers: Mapping[str, Scorer]) -> Weights:
+    """Give the models a fixed share of the first pass's spread, whatever its units."""
+    columns = dict(decoder_weights(lists.nbest))
+    if not spread(nbest.total(columns), nbest.offsets):
+        columns[RANK] = 1.0
+    width = spread(nbest.total(columns), nbest.offsets) or 1.0
+    for name in scorers:
+        own = spread(nbest.scores[name], nbest.offsets)
+        columns[name] = UNTUNED_SPREAD * width / own / len(scorers) if own else 0.0
+    columns[WORD_COUNT] = 0.0
+    return Weights(columns, _specs(scorers), 1.0, lists.rules, lists.duplicates)

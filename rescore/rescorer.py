@@ -1,0 +1,95 @@
+"""Rescoring inside someone else's pipeline: load once, then rerank one list at a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lmtrain.console import notes
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath
+from rescore.columns import with_columns
+from rescore.lists import prepare
+from rescore.nbest import NBest, log_softmax
+from rescore.scorers import Scorer
+from rescore.selection import order_by_risk, order_by_score
+from rescore.weights import Weights
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    text: str
+    """As it was passed in."""
+    index: int
+    """Its place among the texts passed in."""
+    score: float
+    posterior: float
+    scores: dict[str, float]
+    """The unweighted columns."""
+
+
+class Rescorer:
+    """Language models and their weights.
+
+    `weights` is a `weights.json`, a `Weights`, or weights by column, as in
+    `{"acoustic": 1, "lm1": 0.4, "word_count": -0.5}`. `lms` replace the models that it names.
+    """
+
+    def __init__(
+        self,
+        weights: StrPath | Weights | Mapping[str, float],
+        lms: Sequence[StrPath | Scorer] = (),
+        *,
+        mbr: bool = False,
+    ) -> None:
+        if isinstance(weights, Mapping):
+            weights = Weights(dict(weights))
+        self.weights = weights if isinstance(weights, Weights) else Weights.load(weights)
+        self.scorers = self.weights.scorers(lms)
+        self.mbr = mbr
+        self._checked = False
+
+    def rerank(
+        self, texts: Sequence[str], scores: ArrayLike | Mapping[str, ArrayLike]
+    ) -> list[Hypothesis]:
+        """Rerank one utterance's hypotheses, best first. Duplicates are merged.
+
+        `scores` are the decoder's, as natural logs: the `acoustic` column, or columns by name.
+        """
+        if isinstance(texts, str):
+            raise InputError("texts must be a list of hypotheses, not one string")
+        if not len(texts):
+            return []
+        weights = self.weights
+        named = scores if isinstance(scores, Mapping) else {"acoustic": scores}
+        columns = {name: np.asarray(column, dtype=np.float64) for name, column in named.items()}
+        given = NBest([""], np.array([0, len(texts)]), list(texts), columns)
+        lists = prepare(given, rules=weights.rules, duplicates=weights.duplicates)
+        self._check_once(lists.texts)
+        nbest = with_columns(lists, self.scorers)
+        totals = weights.total(nbest)
+        logs = log_softmax(totals * weights.posterior_scale, nbest.offsets)
+        order = (
+            order_by_risk(nbest, lists.texts, logs) if self.mbr else order_by_score(nbest, totals)
+        )
+        values = {name: column.tolist() for name, column in nbest.scores.items()}
+        return [
+            Hypothesis(
+                nbest.texts[row],
+                int(lists.rows[row]),
+                float(totals[row]),
+                float(np.exp(logs[row])),
+                {name: column[row] for name, column in values.items()},
+            )
+            for row in order.tolist()
+        ]
+
+    def _check_once(self, texts: list[str]) -> None:
+        """One list is too little evidence to stop a running service, so this only warns."""
+        if self._checked or not any(texts):
+            return
+        self._checked = True
+        for scorer in self.scorers.values():
+            if problem := scorer.coverage(texts).problem:
+                notes.warning(f"{scorer.name}: {problem}")

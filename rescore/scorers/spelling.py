@@ -1,0 +1,163 @@
+"""Writing hypotheses the way an n-gram model's vocabulary is written.
+
+The rules depend on the vocabulary alone, so dev lists, test lists and single lists agree.
+"""
+
+import functools
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from lmtrain.normalize import BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
+from rescore.nbest import Floats
+from rescore.normalize import is_noise, join_pieces, sample, split_words
+from rescore.scorers import Coverage
+
+_BOUNDARIES = (WORD_BOUNDARY, "<space>", "▁", "_")
+_PIECE_MARKS = ("▁", "Ġ", "##")
+_UNPUNCTUATED = TextPolicy(strip_punctuation=True)
+_ENOUGH_TOKENS = 100
+"""Below this, a few rare words can look like a mismatch."""
+
+Spelled = tuple[tuple[str, ...], str | None]
+"""A word's tokens, and the change that gave them."""
+
+
+def _fold(word: str) -> str:
+    return word.lower() if word.isascii() else unicodedata.normalize("NFC", word.casefold())
+
+
+def _is_piece(word: str) -> bool:
+    return (word.startswith(_PIECE_MARKS) and len(word) > 1) or word.endswith("@@")
+
+
+class Spelling:
+    """Maps text onto a vocabulary. `unigrams` gives the log10 probabilities of words."""
+
+    def __init__(self, vocabulary: Sequence[str], unigrams: Callable[[list[str]], Floats]) -> None:
+        words = [word for word in vocabulary if word not in (BOS, EOS, UNK, "<UNK>")]
+        self.known = frozenset(words)
+        self._examples = words[:5]
+        self._pieces = 20 * sum(map(_is_piece, words)) > len(words)
+        letters = [word for word in words if len(word) == 1]
+        tags = sum(word[0] + word[-1] in ("<>", "[]") for word in words)
+        self._characters = bool(letters) and len(letters) >= 0.98 * (len(words) - tags)
+        self._boundary = [mark for mark in _BOUNDARIES if mark in self.known][:1]
+        # NeMo writes subword i as chr(i + 100), which runs through the control characters.
+        self._encoded = (
+            self._characters
+            and min(letters) >= "d"
+            and (any("\x7f" <= letter <= "\xa0" for letter in letters))
+        )
+
+        folds = list(map(_fold, words))
+        self._usual = dict(zip(folds, words, strict=True))
+        self._rare: set[str] = set()
+        """Known words with another casing that is ten times as probable."""
+        if len(self._usual) < len(words):
+            uses = Counter(folds)
+            rivals = [word for word, fold in zip(words, folds, strict=True) if uses[fold] > 1]
+            scores = dict(zip(rivals, unigrams(rivals).tolist(), strict=True))
+            self._usual |= {_fold(word): word for word in sorted(rivals, key=scores.__getitem__)}
+            self._rare = {w for w in rivals if scores[w] < scores[self._usual[_fold(w)]] - 1}
+        self._settled = self.known - self._rare if self._rare else self.known
+        self._word = functools.lru_cache(maxsize=1 << 18)(self._spell_word)
+
+    def spell(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
+        """The texts as the model would write them, and the unknown tokens left in each."""
+        spelled, unknown = list(texts), [0] * len(texts)
+        settled, known = self._settled, self.known
+        for row, text in enumerate(texts):
+            if not settled.issuperset(text.split(" ")):
+                tokens = [token for tokens, _ in self._spell_text(text) for token in tokens]
+                spelled[row] = " ".join(tokens)
+                unknown[row] = len(tokens) - sum(map(known.__contains__, tokens))
+        return spelled, unknown
+
+    def _spell_text(self, text: str) -> list[Spelled]:
+        steps: list[Spelled] = []
+        if not self._pieces and not self._characters and (joined := join_pieces(text)) != text:
+            text = joined
+            steps.append(((), "subword pieces joined"))
+        words = split_words(text)
+        # Single-case text says nothing about case, so the model's usual casing is better.
+        caseless = bool(self._rare) and (text.isupper() or text.islower())
+        steps += [self._word(word, caseless) for word in words]
+        if self._characters and any(len(word) > 1 and word not in self.known for word in words):
+            return self._with_boundaries(steps)
+        return steps
+
+    def _with_boundaries(self, words: list[Spelled]) -> list[Spelled]:
+        steps: list[Spelled] = []
+        for step in words:
+            if step[0]:
+                steps += [(tuple(self._boundary), None), step]
+        return steps[1:]
+
+    def _spell_word(self, word: str, caseless: bool) -> Spelled:
+        if word in self.known and not (caseless and word in self._rare):
+            return (word,), None
+        if usual := self._usual.get(_fold(word)):
+            return (usual,), "re-cased"
+        if is_noise(word):
+            return (), "noise labels skipped"
+        if self._characters and word in _BOUNDARIES:
+            return tuple(self._boundary), "word boundaries respelled"
+        parts = _UNPUNCTUATED.tokens(word)
+        if self._characters and len(word) > 1 and word != UNK:
+            letters = [token for letter in word for token in self._word(letter, caseless)[0]]
+            if not self.known.isdisjoint(letters):
+                return tuple(letters), "spelled out in characters"
+        elif parts != [word]:
+            tokens = [token for part in parts for token in self._word(part, caseless)[0]]
+            if len(parts) <= 1 or self.known.issuperset(tokens):
+                return tuple(tokens), "punctuation removed"
+        return (word,), None
+
+    def coverage(self, texts: Sequence[str]) -> Coverage:
+        """Measure the fit on a sample of the texts."""
+        texts = sample(texts)
+        words = [word for text in texts for word in split_words(text)]
+        steps = [step for text in texts for step in self._spell_text(text)]
+        tokens = [token for tokens, _ in steps for token in tokens]
+        unknown = Counter(token for token in tokens if token not in self.known)
+        rate = unknown.total() / max(1, len(tokens))
+        changes = Counter(change for _, change in steps if change)
+        problem = self._problem(tokens, rate)
+        if problem and unknown:
+            examples = ", ".join(repr(word[:30]) for word, _ in unknown.most_common(3))
+            problem = f"{rate:.0%} of the lists' tokens are unknown to it ({examples}): {problem}"
+        return Coverage(
+            oov_rate=rate,
+            raw_oov_rate=sum(word not in self.known for word in words) / max(1, len(words)),
+            changes=[
+                f"{what} ({count / len(words):.1%} of words)" for what, count in changes.items()
+            ],
+            problem=problem,
+        )
+
+    def _problem(self, tokens: list[str], rate: float) -> str | None:
+        if not tokens:
+            return None
+        enough = len(tokens) >= _ENOUGH_TOKENS
+        mostly_unknown = rate > (0.5 if enough else 0.9)
+        shown = ", ".join(repr(word[:30]) for word in self._examples)
+        remedy = "use a model trained on the units that the lists hold"
+        if self._characters and (self._encoded or mostly_unknown) and rate > 0:
+            return (
+                f"its words are single characters ({shown}), probably subword ids in NeMo's "
+                f"encoding or another script; {remedy}"
+            )
+        if self._pieces and rate > 0 and not any(map(_is_piece, tokens)):
+            return f"its units are subword pieces ({shown}) and the lists' are words; {remedy}"
+        spelled_out = enough and sum(len(t) == 1 or t in _BOUNDARIES for t in tokens) > 0.95 * len(
+            tokens
+        )
+        if spelled_out and 2 * sum(len(word) == 1 for word in self.known) < len(self.known):
+            return f"its units are words and the lists' are characters; {remedy}"
+        if mostly_unknown:
+            cause = "another language, script or unit"
+            if sum(token.isdigit() for token in tokens) > len(tokens) / 2:
+                cause = "words, while the lists hold integer ids (map them with --words)"
+            return f"its vocabulary ({shown}) seems to be of {cause}; {remedy}"
+        return None

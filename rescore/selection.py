@@ -1,0 +1,31 @@
+"""Ordering each list by score, or by minimum Bayes risk."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from lmtrain.console import progress
+from rescore.nbest import Floats, Ints, NBest, log_softmax
+from rescore.wer import pairwise_distances
+
+MBR_DEPTH = 50
+"""The most probable hypotheses of a list that MBR weighs, since the work is quadratic in them."""
+
+
+def order_by_score(nbest: NBest, totals: Floats) -> Ints:
+    """All rows, each list's best first. Ties keep the decoder's order."""
+    return np.lexsort((-totals, nbest.owners))
+
+
+def order_by_risk(nbest: NBest, texts: list[str], log_posteriors: Floats) -> Ints:
+    """All rows, by expected word errors against the rest of their list.
+
+    `log_posteriors` may be off by a constant in each list.
+    """
+    posteriors = np.exp(log_softmax(log_posteriors, nbest.offsets))
+    order = order_by_score(nbest, log_posteriors)
+    for start, end in progress(pairwise(nbest.offsets.tolist()), "MBR", len(nbest.ids)):
+        rows = order[start : min(end, start + MBR_DEPTH)]
+        risks = pairwise_distances([texts[row] for row in rows.tolist()]) @ posteriors[rows]
+        rows[:] = rows[np.argsort(risks.round(12), kind="stable")]
+    return order

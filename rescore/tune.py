@@ -1,0 +1,149 @@
+"""Choosing the weights of score columns to minimise errors on labelled lists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize, minimize_scalar
+
+from rescore.line_search import best_step
+from rescore.nbest import Floats, Ints, NBest, first_argmax, log_softmax, offsets_of, spread
+
+MAX_DEPTH = 1000
+"""Tuning looks at this many hypotheses of a list, from the top."""
+SMOOTHING = (10.0, 1.0)
+"""Penalties on the squared length of the weights. Short weights make soft posteriors."""
+_MAX_SWEEPS = 5
+_OUTLIER = 1000.0
+
+
+@dataclass
+class Problem:
+    """The lists whose choice matters, with each column centred in its list and of unit spread."""
+
+    features: Floats
+    """One row a column, one column a hypothesis."""
+    errors: Floats
+    offsets: Ints
+    spreads: Floats
+
+    def chosen_errors(self, weights: Floats) -> Floats:
+        """The errors of each list's best-scoring hypothesis."""
+        return self.errors[first_argmax(weights @ self.features, self.offsets)]
+
+    def expected_errors(self, weights: Floats, penalty: float) -> tuple[float, Floats]:
+        """Σ softmax(w·x) × errors + penalty × |w|² / 2, and its gradient."""
+        posteriors = np.exp(log_softmax(weights @ self.features, self.offsets))
+        risks = np.add.reduceat(posteriors * self.errors, self.offsets[:-1])
+        excess = self.errors - np.repeat(risks, np.diff(self.offsets))
+        value = risks.sum() + penalty * (weights @ weights) / 2
+        return value, self.features @ (posteriors * excess) + penalty * weights
+
+
+def tune_columns(
+    nbest: NBest,
+    errors: Ints,
+    columns: list[str],
+    first_pass: Mapping[str, float],
+    use: NDArray[np.bool_] | None = None,
+) -> tuple[dict[str, float], float]:
+    """Weights for `columns`, and the factor that turns their sum into log posteriors.
+
+    Only the utterances in `use` are seen. The result is `first_pass`, which must pick the first
+    hypothesis of each list, unless the tuned weights clearly beat it.
+    """
+    kept = dict.fromkeys(columns, 0.0) | dict(first_pass)
+    problem = _pose(nbest, errors, list(kept), use)
+    if problem is None:
+        return kept, 1.0
+    # On a few lists, trusting the decoder backwards can pay. It never does on the next ones.
+    anchor = next((name for name, weight in first_pass.items() if weight > 0), None)
+    floors = np.array([0.0 if name == anchor else -np.inf for name in kept])
+    weights = _line_searches(problem, _minimise_expected_errors(problem, floors), floors)
+    if not _clearly_better(problem.chosen_errors(weights), problem.errors[problem.offsets[:-1]]):
+        return kept, _posterior_scale(problem, np.array(list(kept.values())) * problem.spreads)
+    raw = dict(zip(kept, weights / problem.spreads, strict=True))
+    # The overall size of the weights is arbitrary: give the decoder's score the weight it had.
+    unit = raw[anchor] / first_pass[anchor] if anchor and raw[anchor] > 0 else 1.0
+    tuned = {name: float(weight / unit) for name, weight in raw.items()}
+    return tuned, _posterior_scale(problem, weights / unit)
+
+
+def _pose(
+    nbest: NBest, errors: Ints, columns: list[str], use: NDArray[np.bool_] | None
+) -> Problem | None:
+    starts = nbest.starts
+    matters = np.maximum.reduceat(errors, starts) > np.minimum.reduceat(errors, starts)
+    if use is not None:
+        matters &= use
+    if not matters.any():
+        return None
+    rows = np.flatnonzero(np.repeat(matters, nbest.sizes) & (nbest.ranks < MAX_DEPTH))
+    sizes = np.minimum(nbest.sizes[matters], MAX_DEPTH)
+    offsets = offsets_of(sizes)
+    features, spreads = np.zeros((len(columns), len(rows))), np.ones(len(columns))
+    for index, name in enumerate(columns):
+        column = nbest.scores[name][rows]
+        if width := spread(column, offsets):
+            centred = column - np.repeat(np.maximum.reduceat(column, offsets[:-1]), sizes)
+            # Some decoders write -1e30 for "impossible", which would swamp every gradient.
+            features[index], spreads[index] = np.maximum(centred / width, -_OUTLIER), width
+    return Problem(features, errors[rows].astype(np.float64), offsets, spreads)
+
+
+def _minimise_expected_errors(problem: Problem, floors: Floats) -> Floats:
+    """Anneal: each solution starts a sharper, and so less convex, problem."""
+    weights = np.zeros(len(problem.features))
+    for penalty in SMOOTHING:
+        weights = minimize(
+            problem.expected_errors,
+            weights,
+            args=(penalty,),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=Bounds(floors, np.inf),
+            options={"ftol": 1e-7},
+        ).x
+    return weights
+
+
+def _line_searches(problem: Problem, weights: Floats, floors: Floats) -> Floats:
+    """Move one weight at a time to its exact optimum, where the gain is more than luck."""
+    chosen = problem.chosen_errors(weights)
+    for _ in range(_MAX_SWEEPS):
+        moved = False
+        for index, slopes in enumerate(problem.features):
+            trial = weights.copy()
+            scores = weights @ problem.features
+            trial[index] += best_step(scores, slopes, problem.errors, problem.offsets)
+            errors = problem.chosen_errors(trial)
+            if trial[index] >= floors[index] and _clearly_better(errors, chosen, sigmas=2):
+                weights, chosen, moved = trial, errors, True
+        if not moved:
+            break
+    return weights
+
+
+def _clearly_better(errors: Floats, baseline: Floats, sigmas: float = 1.0) -> bool:
+    """Whether the gain is `sigmas` standard deviations of a coin-tossed one, or costs nothing."""
+    gains = baseline - errors
+    needed = sigmas * np.sqrt(gains @ gains) if gains.min() < 0 else 1
+    return bool(gains.sum() >= needed)
+
+
+def _posterior_scale(problem: Problem, weights: Floats) -> float:
+    """The factor under which the hypotheses with the fewest errors are most probable."""
+    scores, starts = weights @ problem.features, problem.offsets[:-1]
+    width = spread(scores, problem.offsets)
+    if not width:
+        return 1.0
+    fewest = np.repeat(np.minimum.reduceat(problem.errors, starts), np.diff(problem.offsets))
+    oracle = problem.errors == fewest
+
+    def loss(log_scale: float) -> float:
+        posteriors = np.exp(log_softmax(scores * (np.exp(log_scale) / width), problem.offsets))
+        return -np.log(np.add.reduceat(posteriors * oracle, starts) + 1e-9).sum()
+
+    found = minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 0.02})
+    return float(np.exp(found.x) / width)
