@@ -1,0 +1,79 @@
+"""Training the models of a comparison, and measuring any n-gram model."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import lmtrain
+from lmtrain.console import notes
+from lmtrain.files import read_text, write_text
+from rescore.report.comparison import ModelFacts
+from rescore.scorers.ngram import NgramScorer
+
+if TYPE_CHECKING:
+    from lmtrain import Counts
+
+_BINARY_ORDERS = range(2, 7)
+"""What `kenlm` loads as it is usually built."""
+
+
+def model_path(folder: Path, method: str, order: int) -> Path:
+    return folder / f"{method}.{order}gram.{'bin' if order in _BINARY_ORDERS else 'arpa'}"
+
+
+def record_path(model: Path) -> Path:
+    return model.with_suffix(".json")
+
+
+def train_once(
+    counts: "Counts", method: str, alpha: float | str, path: Path, recipe: str | None
+) -> ModelFacts:
+    """Train a model, unless the record beside `path` shows that the same `recipe` made it."""
+    record = record_path(path)
+    if recipe and path.exists() and record.exists():
+        with suppress(ValueError, KeyError, TypeError):
+            saved = json.loads(read_text(record))
+            if (saved["recipe"], saved["file"]) == (recipe, _stamp(path)):
+                notes.info(f"reusing {path}")
+                return ModelFacts(**saved["facts"])
+    summary = lmtrain.train(counts, [path], method=method, alpha=alpha)
+    facts = ModelFacts(
+        ngrams=int(sum(summary.ngrams)),
+        training_seconds=summary.seconds,
+        alpha=summary.alpha if "+hls" in method else None,
+        notes=list(summary.notes),
+    )
+    write_text(record, json.dumps({"recipe": recipe, "file": _stamp(path), "facts": vars(facts)}))
+    return facts
+
+
+def _stamp(path: Path) -> list[int]:
+    return [path.stat().st_size, path.stat().st_mtime_ns]
+
+
+def measure(
+    facts: ModelFacts, scorer: NgramScorer, references: Sequence[str], counts: "Counts | None"
+) -> ModelFacts:
+    """Add size, vocabulary and perplexity. `counts` split the tokens into seen and unseen."""
+    sentences, _ = scorer.spelling.spell(references)
+    seen = None if counts is None else counts.seen(sentences)
+    found = lmtrain.perplexity(scorer.model, sentences, seen=seen)
+    words = sorted(scorer.model.words)
+    return replace(
+        facts,
+        perplexity=found.perplexity,
+        perplexity_without_oov=found.perplexity_without_oov,
+        # Without the counts, "seen" would mean something else for each model.
+        perplexity_seen=None if seen is None else found.perplexity_seen,
+        perplexity_unseen=None if seen is None else found.perplexity_unseen,
+        tokens=found.tokens,
+        oov=found.oov,
+        vocabulary=len(words),
+        vocabulary_sha256=hashlib.sha256("\n".join(words).encode(errors="replace")).hexdigest(),
+        bytes=os.path.getsize(scorer.spec),
+    )

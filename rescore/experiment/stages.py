@@ -1,0 +1,238 @@
+"""The order of a comparison: count once, then train, tune and judge each model."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import lmtrain
+from lmtrain.console import notes
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath, check_outputs
+from rescore.evaluation import evaluate
+from rescore.experiment import judging, provenance, verdict
+from rescore.experiment.changes import explain_changes
+from rescore.experiment.evidence import Probe, choose_probe
+from rescore.experiment.models import measure, model_path, record_path, train_once
+from rescore.lists import Lists
+from rescore.nbest import Ints
+from rescore.report import REPORT_FILES, write_reports
+from rescore.report.comparison import Change, Comparison, Input, ModelFacts, System
+from rescore.reranking import rerank
+from rescore.scorers import Scorer, load_scorer
+from rescore.scorers.ngram import NgramScorer
+
+if TYPE_CHECKING:
+    from lmtrain import Counts
+
+
+def compare(
+    lists: Lists,
+    dev: Lists | None = None,
+    *,
+    output: StrPath | None = None,
+    train: StrPath | Sequence[StrPath] = (),
+    order: int = 3,
+    methods: Sequence[str] | None = None,
+    alpha: float | str = "auto",
+    vocab: StrPath | None = None,
+    memory: int | str | None = None,
+    models: StrPath | None = None,
+    history: str | None = None,
+    lms: Sequence[StrPath | Scorer] = (),
+    force: bool = False,
+    encoding: str = "utf-8",
+    sources: Mapping[str, StrPath | None] | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Rescore `lists` with each of several language models, and test the differences.
+
+    Args:
+        lists: The test lists with their references, from `prepare(read_nbest(path, ref=...))`.
+        dev: Lists to tune on. Without them the weights are cross-validated.
+        output: A folder for `report.json`, `report.md` and `report.html`.
+        train: Text that is counted once and smoothed by each of `methods`, by default
+            `lmtrain.DEFAULT_METHODS`. `order`, `alpha`, `vocab` and `memory` are `lmtrain`'s.
+        models: A folder in which to keep the trained models, and to find them next time.
+        history: The words whose successors illustrate faithfulness to evidence.
+        lms: Ready models, each a system of its own: files, `PLUGIN:ARGUMENT` or scorers.
+        force: Accept a model that seems unable to read the lists.
+        sources: The files that the lists came from, by role, for the report to name and hash.
+    """
+    texts = [train] if isinstance(train, str | os.PathLike) else list(train)
+    methods = _check_request(texts, methods, lms, seed)
+    given = [
+        (role, path) for role, path in {**(sources or {}), "vocabulary": vocab}.items() if path
+    ]
+    given += [("training text", text) for text in texts]
+    given += [("model", lm.spec or lm.name if isinstance(lm, Scorer) else lm) for lm in lms]
+    kept = [model_path(Path(models), method, order) for method in methods] if models else []
+    reports = [Path(output, name) for name in REPORT_FILES] if output else []
+    _check_destinations([*reports, *kept, *map(record_path, kept)], [path for _, path in given])
+    if not lists.labels or (dev and not dev.labels):
+        raise InputError("the lists need references; give them with --ref and --dev-ref")
+
+    trial = _Trial(lists, dev, force, seed)
+    inputs = [provenance.describe(role, path) for role, path in given]
+    # Ready models go first, so that a fault in one is found before any training.
+    for name, scorer in _name_models(lms, methods):
+        trial.add(name, scorer, ModelFacts())
+    settings: dict[str, Any] = {}
+    if texts:
+        settings = {"order": order, "methods": methods, "alpha": alpha}
+        policy = lists.rules.policy
+        recipe = _recipe(inputs, order, alpha, policy, encoding)
+        counting = lmtrain.count(
+            texts, order, vocab=vocab, policy=policy, encoding=encoding, memory=memory
+        )
+        with counting as counts, tempfile.TemporaryDirectory(prefix="rescore-") as scratch:
+            words = None if history is None else policy.tokens(history)
+            for index, method in enumerate(methods):
+                # Models that are not kept replace one another, to spare the disk.
+                path = kept[index] if kept else model_path(Path(scratch), "model", order)
+                facts = train_once(counts, method, alpha, path, recipe if kept else None)
+                trial.add_trained(method, NgramScorer(path), facts, counts, words)
+
+    result = trial.conclude(inputs, settings)
+    if output:
+        write_reports(result, output)
+    return result
+
+
+@dataclass
+class _Trial:
+    """Takes models one at a time, so that only one is ever in memory."""
+
+    lists: Lists
+    dev: Lists | None
+    force: bool
+    seed: int
+    systems: list[System] = field(default_factory=list)
+    picks: list[Ints] = field(default_factory=list)
+    changes: tuple[int, list[Change]] = (0, [])
+    tuning: str = ""
+    probe: Probe | None = None
+    probed: bool = False
+
+    @property
+    def references(self) -> list[str]:
+        truth = self.lists.truth
+        return [text for text, scored in zip(truth.references, truth.scored, strict=True) if scored]
+
+    @property
+    def best(self) -> System:
+        return min(self.systems, key=lambda system: system.wer)
+
+    def add(
+        self, name: str, scorer: Scorer, facts: ModelFacts, counts: "Counts | None" = None
+    ) -> None:
+        result = rerank(self.lists, [scorer], dev=self.dev, force=self.force)
+        if result.tuning.method == "untuned":
+            raise InputError("there is nothing to tune on; give other lists with --dev, --dev-ref")
+        if isinstance(scorer, NgramScorer):
+            facts = measure(facts, scorer, self.references, counts)
+        system = judging.judge(name, facts, result, self.seed)
+        self.systems.append(system)
+        self.picks.append(result.picks)
+        self.tuning = result.tuning.description
+        if self.best is system:
+            self.changes = explain_changes(result)
+        notes.info(f"{name}: WER {system.wer:.2%}")
+
+    def add_trained(
+        self,
+        method: str,
+        scorer: NgramScorer,
+        facts: ModelFacts,
+        counts: "Counts",
+        history: list[str] | None,
+    ) -> None:
+        if not self.probed:
+            sentences, _ = scorer.spelling.spell(self.references)
+            self.probe, self.probed = choose_probe(counts, counts.order, sentences, history), True
+        if self.probe:
+            self.probe.add(method, scorer.model)
+        self.add(method, scorer, facts, counts)
+
+    def conclude(self, inputs: list[Input], settings: dict[str, Any]) -> Comparison:
+        lists, systems, truth = self.lists, self.systems, self.lists.truth
+        judging.correct_for_many(lists, systems, self.picks, self.best, self.seed)
+        first_pass = evaluate(lists, lists.nbest.starts, seed=self.seed)
+        comparable, note = verdict.perplexity_note(systems)
+        return Comparison(
+            verdict=verdict.verdict(systems, self.best, first_pass.wer),
+            best=self.best.name,
+            first_pass_wer=first_pass.wer,
+            first_pass_interval=first_pass.wer_interval,
+            oracle_wer=truth.oracle_wer,
+            utterances=int(truth.scored.sum()),
+            words=first_pass.words,
+            tuning=self.tuning,
+            resampled=f"{first_pass.groups:,} {first_pass.resampled}s",
+            perplexity_comparable=comparable,
+            perplexity_note=note,
+            systems=systems,
+            oracle_by_depth=judging.oracle_by_depth(lists),
+            evidence=self.probe.evidence() if self.probe else None,
+            changed=self.changes[0],
+            changes=self.changes[1],
+            settings={
+                **settings,
+                "lists": lists.nbest.assumptions,
+                "text": lists.rules.as_dict() | {"reconciled": truth.reconciled},
+                "duplicates": lists.duplicates,
+                "without_hypotheses": len(truth.missing),
+                "without_references": len(truth.extra),
+                "seed": self.seed,
+            },
+            inputs=inputs,
+            versions=provenance.versions(),
+        )
+
+
+def _check_request(
+    texts: list[StrPath],
+    methods: Sequence[str] | None,
+    lms: Sequence[StrPath | Scorer],
+    seed: int,
+) -> list[str]:
+    """Refuse what cannot work, and return the methods to train."""
+    if not texts and not lms:
+        raise InputError("there is nothing to compare; give text with --train or models with --lm")
+    if methods and not texts:
+        raise InputError("--methods needs text to train on; give it with --train")
+    if seed < 0:
+        raise InputError(f"the seed must not be negative, and {seed} is")
+    chosen = list(dict.fromkeys(methods or lmtrain.DEFAULT_METHODS)) if texts else []
+    for method in chosen:
+        lmtrain.parse_method(method)
+    return chosen
+
+
+def _check_destinations(outputs: list[Path], inputs: list[StrPath]) -> None:
+    check_outputs(outputs, inputs)
+    for folder in {parent for path in outputs for parent in path.parents}:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder}: is a file; give a folder for the output")
+
+
+def _name_models(lms: Sequence[StrPath | Scorer], taken: list[str]) -> list[tuple[str, Scorer]]:
+    """Open models under distinct names: their own, or else their paths, or else numbered."""
+    scorers = [load_scorer(lm) for lm in lms]
+    uses = Counter([*taken, *(scorer.name for scorer in scorers)])
+    names = [
+        scorer.name if uses[scorer.name] == 1 or isinstance(lm, Scorer) else os.fspath(lm)
+        for lm, scorer in zip(lms, scorers, strict=True)
+    ]
+    uses = Counter([*taken, *names])
+    names = [name if uses[name] == 1 else f"{name} ({n})" for n, name in enumerate(names, 1)]
+    return list(zip(names, scorers, strict=True))
+
+
+def _recipe(inputs: list[Input], *settings: object) -> str | None:
+    """Everything that a trained model depends on, or None if some text came through a pipe."""
+    hashes = [each.sha256 for each in inputs if each.role in ("training text", "vocabulary")]
+    return repr((hashes, settings, provenance.versions()["lmtrain"])) if all(hashes) else None

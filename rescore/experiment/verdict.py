@@ -1,0 +1,66 @@
+"""The comparison's conclusions, in sentences."""
+
+from rescore.report.comparison import LEVEL, System
+
+
+def verdict(systems: list[System], best: System, first_pass_wer: float) -> str:
+    """Which model wins, and whether the data can tell it from the first pass and the rest."""
+    if best.wer >= first_pass_wer:
+        return (
+            f"No model improves on the first pass, whose WER is {first_pass_wer:.2%}; "
+            f"the closest is {best.name} with {best.wer:.2%}."
+        )
+    level = [system.name for system in systems if system.wer == best.wer and system is not best]
+    lead = "shares the lowest WER" if level else "has the lowest WER"
+    opening = (
+        f"{best.name} {lead if len(systems) > 1 else 'gives a WER of'}"
+        f"{',' if len(systems) > 1 else ''} {best.wer:.2%} against {first_pass_wer:.2%} "
+        "for the first pass"
+    )
+    p = "p < 0.001" if best.p_value_holm < 0.001 else f"p = {best.p_value_holm:.3f}"
+    if best.p_value_holm < LEVEL:
+        gain = f"the gain is significant ({p})"
+    else:
+        gain = f"the data cannot tell that gain from chance ({p})"
+    return f"{opening}; {gain}{_against_rivals(systems, best)}."
+
+
+def _against_rivals(systems: list[System], best: System) -> str:
+    rivals = [system for system in systems if system is not best]
+    if not rivals:
+        return ""
+    close = [rival.name for rival in rivals if (rival.p_value_against_best or 0) >= LEVEL]
+    if not close:
+        return ", and it is significantly better than every other model"
+    if len(close) <= 3:
+        named = " or ".join(close)
+    else:
+        named = f"{'any' if len(close) == len(rivals) else len(close)} of the "
+        named += f"other {len(rivals)}"
+    if best.p_value_holm < LEVEL:
+        return f", but the data cannot tell this model from {named}"
+    return f", nor this model from {named}"
+
+
+def perplexity_note(systems: list[System]) -> tuple[bool, str]:
+    """Whether the perplexities can be ranked. A small vocabulary makes `<unk>` cheap to predict."""
+    measured = [system for system in systems if system.perplexity is not None]
+    if not measured:
+        return False, "Perplexity is measured for n-gram models only."
+    if len({(system.vocabulary_sha256, system.tokens) for system in measured}) > 1:
+        return False, (
+            "These perplexities cannot be compared: the models have different vocabularies, and "
+            "one that knows fewer words has an easier task. Rank them by WER, or train them all "
+            "with one --vocab."
+        )
+    first = measured[0]
+    note = (
+        f"Measured on the test references, with one shared vocabulary of {first.vocabulary:,} "
+        "words; unknown words are scored as <unk>."
+    )
+    if first.training_seconds is not None:
+        note += (
+            " Seen and unseen split the tokens by whether their whole n-gram is in the training "
+            "text. Training times leave out the counting, which all methods share."
+        )
+    return True, note

@@ -1,0 +1,138 @@
+"""What a comparison found. `report.json` is this, field for field. Error rates are fractions."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+VERSION = 1
+LEVEL = 0.05
+"""A Holm-adjusted p-value below this counts as a real difference."""
+
+Interval = tuple[float, float]
+
+
+@dataclass
+class ModelFacts:
+    """What is known of an n-gram model. Perplexities are on the test references."""
+
+    perplexity: float | None = None
+    perplexity_without_oov: float | None = None
+    perplexity_seen: float | None = None
+    perplexity_unseen: float | None = None
+    tokens: int | None = None
+    oov: int | None = None
+    vocabulary: int | None = None
+    vocabulary_sha256: str | None = None
+    ngrams: int | None = None
+    bytes: int | None = None
+    training_seconds: float | None = None
+    alpha: float | str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class System(ModelFacts):
+    """One language model, with weights that never saw the references they are judged on."""
+
+    name: str
+    wer: float
+    wer_interval: Interval
+    cer: float
+    difference: float
+    """WER less the first pass's. The next fields compare with the first pass too."""
+    difference_interval: Interval
+    better: int
+    worse: int
+    tied: int
+    p_value: float
+    p_value_holm: float = 1.0
+    p_value_against_best: float | None = None
+    """Holm-adjusted over all pairs of systems, because the best is chosen after the fact."""
+    weights: dict[str, float]
+    lm_weight: float
+    wer_by_lm_weight: list[tuple[float, float]]
+    """Test WER as the LM's weight moves and the others stay. Nothing is chosen from it."""
+
+
+@dataclass
+class Faithfulness:
+    """One model's probabilities for the words of an `Evidence`."""
+
+    system: str
+    probabilities: list[float]
+    scale: float
+    """The s for which the MLS bounds, count * s <= p <= (count + 1) * s, fit best."""
+    outside: list[bool]
+
+
+@dataclass
+class Evidence:
+    """The words after one history, with their counts in the training text."""
+
+    history: list[str]
+    occurrences: int
+    words: list[str]
+    counts: list[int]
+    models: list[Faithfulness] = field(default_factory=list)
+
+
+@dataclass
+class Word:
+    text: str
+    correct: bool
+    log_prob: float | None = None
+    oov: bool = False
+
+
+@dataclass
+class Slot:
+    """A column of the alignment. Runs that rescoring did not affect are one slot."""
+
+    reference: str | None
+    before: Word | None
+    after: Word | None
+    settled: bool = False
+
+
+@dataclass
+class Change:
+    id: str
+    effect: str
+    """`helped`, `hurt` or `even`."""
+    errors_before: int
+    errors_after: int
+    pulls: dict[str, float]
+    """Each column's weighted score for the new hypothesis, less the old one's."""
+    slots: list[Slot]
+
+
+@dataclass
+class Input:
+    role: str
+    path: str
+    sha256: str | None
+
+
+@dataclass(kw_only=True)
+class Comparison:
+    version: int = VERSION
+    verdict: str
+    best: str
+    first_pass_wer: float
+    first_pass_interval: Interval
+    oracle_wer: float
+    utterances: int
+    words: int
+    tuning: str
+    resampled: str
+    """The unit of the intervals and tests, as in `40 speakers`."""
+    perplexity_comparable: bool
+    perplexity_note: str
+    systems: list[System]
+    oracle_by_depth: list[tuple[int, float]]
+    evidence: Evidence | None
+    changed: int
+    changes: list[Change]
+    """The best system's changes, the largest first. There may be fewer than `changed`."""
+    settings: dict[str, Any]
+    inputs: list[Input]
+    versions: dict[str, str]
