@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lmtrain import Counts, LanguageModel
 
 _CANDIDATES = 24
-_IDEAL_SUCCESSORS = 100
+_IDEAL_SUCCESSORS = 180
 _SEEN_SHOWN, _UNSEEN_SHOWN = 200, 20
 _TOLERANCE = 1e-4
 """In natural logs. Model files hold single precision."""

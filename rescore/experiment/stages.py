@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -90,11 +91,13 @@ def compare(
         )
         with counting as counts, tempfile.TemporaryDirectory(prefix="rescore-") as scratch:
             words = None if history is None else policy.tokens(history)
-            for index, method in enumerate(methods):
-                # Models that are not kept replace one another, to spare the disk.
-                path = kept[index] if kept else model_path(Path(scratch), "model", order)
-                facts = train_once(counts, method, alpha, path, recipe if kept else None)
+            for method in methods:
+                path = model_path(Path(models or scratch), method, order)
+                facts = train_once(counts, method, alpha, path, recipe)
                 trial.add_trained(method, NgramScorer(path), facts, counts, words)
+                if not models:
+                    with suppress(OSError):  # Windows cannot delete a file that is still mapped.
+                        path.unlink()
 
     result = trial.conclude(inputs, settings)
     if output:

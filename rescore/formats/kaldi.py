@@ -21,7 +21,7 @@ _ROLES = {
         "lm": r"lmwt(?:\.withlm)?|(?:lm|graph)[._-]?(?:costs?|scores?)?",
         "acoustic": r"acwt|(?:ac|am|acoustic)[._-]?(?:costs?|scores?)?",
         "text": r"words_text|text|hyps?",
-        "words": r"words?|tra|trans|transcriptions?|transcripts?",
+        "words": r"words?|tra|trans|transcriptions?|transcripts?|^nbest(?=\.txt$|$)",
     }.items()
 }
 
@@ -42,7 +42,8 @@ def _group(files: list[Source]) -> list[Job]:
         role = next((role for role, pattern in _ROLES.items() if pattern.search(name)), "other")
         if role != "other":
             rest = set(re.split(r"[._-]", _ROLES[role].sub("", name, count=1)))
-            if role != "words" or _is_keyed(file):  # It may be the symbol table.
+            # The symbol table and the references go by such names too.
+            if role not in ("text", "words") or _is_keyed(file):
                 jobs[".".join(sorted(rest - {"", "txt", "ark", "int", "nbest"}))][role] = file
     return [job for job in jobs.values() if job.keys() & {"text", "words"}]
 

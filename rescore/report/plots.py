@@ -52,7 +52,7 @@ def _ladder(title: str, x: Axis, names: list[str]) -> Plot:
     """A plot with a row for each name, at heights 0, -1, -2 and so on."""
     labels = [name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}" for name in names]
     y = Axis([0.3, 0.7 - len(names)], ticks=[(-place, text) for place, text in enumerate(labels)])
-    size = (460, max(290 if len(names) > 5 else 180, 22 * len(names) + 48))
+    size = (440, max(140, 21 * len(names) + 48))
     return Plot(title, x, y, size, left=14 + 7 * max(map(len, labels)))
 
 
@@ -102,7 +102,7 @@ def faithfulness(evidence: Evidence, model: Faithfulness) -> Plot:
     shown = [p for each in evidence.models for p in each.probabilities]
     shown += [(max(evidence.counts) + 1) * each.scale for each in evidence.models]
     x = Axis([0, *evidence.counts], "count", "count")
-    plot = Plot(model.system, x, Axis(shown, "probability", "log"), (300, 220), left=62)
+    plot = Plot(model.system, x, Axis(shown, "probability", "log"), (250, 210), left=56)
     counts = sorted({0, *evidence.counts})
     upper = [(count, (count + 1) * model.scale) for count in counts]
     lower = [(count, max(count * model.scale, min(shown))) for count in reversed(counts)]

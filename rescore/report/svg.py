@@ -47,13 +47,20 @@ class Axis:
             ]
             values = [v for v in values if low <= _SPACINGS[self.spacing](v) <= high]
             values = values[:: len(values) // 8 + 1]
-        return [(value, f"{value:g}".replace("-", "−")) for value in values]
+        return [(value, _tick(value)) for value in values]
+
+
+def _tick(value: float) -> str:
+    digits, _, exponent = f"{value:.6e}".partition("e")
+    if value and not 0.001 <= abs(value) < 1e5 and float(digits) == 1:
+        return "10" + str(int(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{value:g}".replace("-", "−")
 
 
 class Plot:
     """Marks are placed in data coordinates and take their looks from CSS classes."""
 
-    def __init__(self, title: str, x: Axis, y: Axis, size: Point = (460, 290), left: int = 54):
+    def __init__(self, title: str, x: Axis, y: Axis, size: Point = (400, 270), left: int = 54):
         self.title, self.size = title, size
         self.left, self.right, self.top, self.bottom = left, size[0] - 12, 8, size[1] - 40
         self._x = _scale(x, self.left, self.right)

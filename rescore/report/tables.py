@@ -37,7 +37,7 @@ def _number(value: float | None, spec: str = ",.1f") -> str:
 
 
 def _interval(interval: Interval, sign: str = "") -> str:
-    return " to ".join(format(100 * end, f"{sign}.2f") for end in interval)
+    return " to ".join(format(100 * end, f"{sign}z.2f") for end in interval)
 
 
 def _size(size: int | None) -> str:

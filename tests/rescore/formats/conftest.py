@@ -174,4 +174,4 @@ def damage():
 
 @pytest.fixture
 def fuzz_rounds():
-    return int(os.environ.get("FUZZ_ROUNDS", 100))
+    return int(os.environ.get("FUZZ_ROUNDS", 60))

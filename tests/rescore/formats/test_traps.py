@@ -90,6 +90,14 @@ def test_the_first_pass_lm_weight_is_recovered_from_the_order(save, weight):
     assert nbest.first_pass["first_pass_lm"] == pytest.approx(weight, rel=0.02)
 
 
+def test_neighbouring_files_and_extra_keys_do_not_confuse_recognition(save):
+    kaldi = {"nbest.txt": "u-1 a\n", "nbest.ac": "u-1 8\n", "text": "u b\n", "lat.1": "\0"}
+    assert read_nbest(save(kaldi, "kaldi")).texts == ["a"]
+    srilm = {"u.nbest": "-1 -1 1 a\n", "v.nbest": "", "README": "Lists.\n", ".DS_Store": "\0"}
+    assert read_nbest(save(srilm, "srilm")).texts == ["a", ""]
+    assert read_nbest(save(record("u", -1).replace("{", '{"input": "u.wav", ', 1))).texts == ["w0"]
+
+
 def test_kaldi_keeps_graph_costs_when_the_old_lm_is_known(save):
     files = {"words_text": "u-1 a\n", "acwt": "u-1 80\n", "lmwt.withlm": "u-1 14\n"}
     nbest = read_nbest(save(files | {"lmwt.nolm": "u-1 4\n", "lmwt.rnn": "u-1 9\n"}))
