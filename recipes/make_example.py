@@ -28,7 +28,7 @@ SEED = 1
 TRAINING_SENTENCES = 8000
 UTTERANCES = {"dev": 150, "test": 250}
 NBEST = 10
-SNR_DB = 30.0
+SNR_DB = 18.0
 ZIPF_EXPONENT = 0.8
 
 Grammar = dict[str, list[str]]
