@@ -1,8 +1,10 @@
 """The order of the stages: list, resume, decode, write."""
 
 import os
+import sys
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +16,10 @@ from lmtrain.normalize import TextPolicy
 from lmtrain.resources import available_cores
 from rescore.harness.job import Job, Settings
 from rescore.harness.journal import Journal
-from rescore.harness.pool import transcribe_all
+from rescore.harness.pool import Outcome, transcribe_all
 from rescore.harness.utterances import AUDIO_SUFFIXES, Utterance, list_utterances
+
+_LOG_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -104,9 +108,19 @@ def _decode_pending(
             skip(utterance, utterance.fault)
     files = [utterance for utterance in pending if not utterance.fault]
     with closing(transcribe_all(job, files, cores)) as outcomes:
-        for utterance, result in progress(outcomes, "decoding", len(files)):
+        for utterance, result in _with_progress(outcomes, len(files)):
             if isinstance(result, InputError):
                 skip(utterance, str(result))
             else:
                 journal.add(utterance, result)
     return failed
+
+
+def _with_progress(outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
+    """A bar on a terminal. A batch job's log gets a line now and then instead."""
+    due = 0.0
+    for done, outcome in enumerate(progress(outcomes, "decoding", total), 1):
+        yield outcome
+        if not sys.stderr.isatty() and (time.monotonic() >= due or done == total):
+            notes.info("decoding: %d/%d", done, total)
+            due = time.monotonic() + _LOG_SECONDS

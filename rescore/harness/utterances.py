@@ -39,7 +39,9 @@ def list_utterances(audio: Sequence[StrPath], encoding: str = "utf-8") -> list[U
     by_id: dict[str, Utterance] = {}
     for unnamed in found:
         name = unnamed.id or names[unnamed.path]
-        utterance = replace(unnamed, id=clean_id(os.fsencode(name).decode(errors="replace")))
+        # A file's name need not be valid text.
+        name = name.encode(errors="surrogateescape").decode(errors="replace")
+        utterance = replace(unnamed, id=clean_id(name))
         if by_id.setdefault(utterance.id, utterance) != utterance:
             raise InputError(
                 f"the id {utterance.id!r} names both {by_id[utterance.id].path} and "
@@ -58,7 +60,8 @@ def _read_input(source: Source) -> list[Utterance]:
         return [Utterance("", os.path.abspath(source.path))]
     if not source.head:
         raise source.fault("lists no audio")
-    return _manifest(source) if source.first_line.startswith(("{", "[")) else _wav_scp(source)
+    is_json = source.name.lower().endswith((".json", ".jsonl")) or source.first_line[0] == "{"
+    return _manifest(source) if is_json else _wav_scp(source)
 
 
 def _folder(source: Source) -> list[Utterance]:
@@ -92,7 +95,7 @@ def _file_ids(paths: list[str]) -> dict[str, str]:
 
 def _locate(written: str, source: Source) -> str:
     """Kaldi and NeMo look in the working folder; NeMo then looks beside the list."""
-    path = os.path.expanduser(written)
+    path = os.path.expanduser(written) if written.startswith("~/") else written
     beside = os.path.join(os.path.dirname(source.path), path)
     return os.path.abspath(beside if os.path.exists(beside) and not os.path.exists(path) else path)
 

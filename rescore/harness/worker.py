@@ -5,38 +5,35 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from logging.handlers import BufferingHandler
-from typing import Any
+from typing import IO, Any
 
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 
 
-def serve() -> None:
+def replies(requests: IO[bytes]) -> Iterator[Any]:
     """Reply to the job with the notes from starting up, then to each utterance with its record.
 
     The reply to a request that failed is an InputError.
     """
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    replies = open(os.dup(1), "wb", buffering=0)  # noqa: SIM115
-    os.dup2(2, 1)  # whatever a library prints must not mix with the replies
+    job = pickle.load(requests)
     log = BufferingHandler(sys.maxsize)
     notes.addHandler(log)
     notes.setLevel(logging.INFO)
-
-    job = pickle.load(sys.stdin.buffer)
     decoder = _attempt(job.open_decoder, f"the {job.decoder} decoder could not start")
+    notes.removeHandler(log)
     if isinstance(decoder, InputError):
-        pickle.dump(decoder, replies)
+        yield decoder
         return
-    pickle.dump([(record.levelno, record.getMessage()) for record in log.buffer], replies)
+    yield [(record.levelno, record.getMessage()) for record in log.buffer]
     while True:
-        utterance = pickle.load(sys.stdin.buffer)
+        utterance = pickle.load(requests)
         transcribe = partial(job.transcribe, decoder, utterance)
-        pickle.dump(_attempt(transcribe, f"{utterance.path}: the decoder failed"), replies)
+        yield _attempt(transcribe, f"{utterance.path}: the decoder failed")
 
 
 def _attempt(action: Callable[[], Any], context: str) -> Any:
@@ -48,6 +45,15 @@ def _attempt(action: Callable[[], Any], context: str) -> Any:
         return InputError(f"{context}: {type(error).__name__}: {error}")
 
 
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    parent_gone = suppress(EOFError, BrokenPipeError)
+    with parent_gone, open(os.dup(1), "wb") as parent:
+        os.dup2(2, 1)  # whatever a library prints must not mix with the replies
+        for reply in replies(sys.stdin.buffer):
+            pickle.dump(reply, parent)
+            parent.flush()
+
+
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):  # the parent has gone
-        serve()
+    serve()

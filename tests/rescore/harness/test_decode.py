@@ -57,7 +57,7 @@ def test_bad_files_and_crashes_are_reported_and_the_rest_finish(heard, tone, tmp
     assert "died with status 9" in failed["crash"]
     assert "ZeroDivisionError" in failed["raise"]
     assert "junk.wav: is damaged or not audio" in err
-    assert "Traceback" not in err
+    assert "decoding: 6/6" in err and "Traceback" not in err
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

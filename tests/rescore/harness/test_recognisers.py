@@ -167,3 +167,14 @@ def test_whisper_scores_are_summed_log_probabilities(recogniser, needs, samples)
 def test_bad_settings(recogniser, name, options, message):
     with pytest.raises(InputError, match=message):
         recogniser(name, **options)
+
+
+def test_a_model_with_no_trained_head_is_refused(recogniser, needs, tmp_path):
+    needs("torch")
+    transformers = needs("transformers")
+    config = transformers.Wav2Vec2Config(hidden_size=48, num_hidden_layers=1, conv_dim=[8] * 7)
+    transformers.Wav2Vec2Model(config).save_pretrained(tmp_path)
+    processor = transformers.AutoProcessor.from_pretrained("facebook/wav2vec2-base-960h")
+    processor.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="no weights for lm_head"):
+        recogniser("ctc", model=str(tmp_path))

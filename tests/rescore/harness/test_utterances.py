@@ -1,5 +1,8 @@
 import json
+import os
 import random
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -54,6 +57,17 @@ def test_a_folder_is_searched_once_without_hidden_files(tmp_path):
 def test_repeated_file_names_get_longer_ids(tmp_path):
     assert ids(*touch(tmp_path, "a/x.wav", "b/x.wav")) == ["a/x", "b/x"]
     assert ids(*touch(tmp_path, "c/x.wav", "c/x.flac")) == ["x.wav", "x.flac"]
+
+
+def test_names_that_the_locale_cannot_spell(tmp_path):
+    assert ids(tmp_path / os.fsdecode(b"caf\xe9.wav")) == ["caf\ufffd"]
+    (tmp_path / "wav.scp").write_bytes(SCP.encode())
+    script = "from rescore.harness.utterances import *; print(ascii(list_utterances(['.'])[1].id))"
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=ascii_locale
+    )
+    assert printed.strip() == rb"'caf\xe9'"
 
 
 def test_a_kaldi_folder_with_segments(tmp_path):
