@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lmtrain.console import progress
 from lmtrain.errors import InputError
 from rescore.nbest import Floats, Ints, NBest
-from rescore.normalize import TextRules
+from rescore.normalize import DEFAULT_RULES, TextRules
 from rescore.significance import Groups, group_by_speaker
 from rescore.wer import Missing, count_words, distances, error_rate, match_utterances
 
@@ -122,7 +122,7 @@ def prepare(
     nbest: NBest,
     references: Mapping[str, str] | None = None,
     *,
-    rules: TextRules = TextRules(),
+    rules: TextRules = DEFAULT_RULES,
     duplicates: Duplicates = "max",
     missing: Missing = "error",
 ) -> Lists:

@@ -94,6 +94,9 @@ class TextRules:
         }
 
 
+DEFAULT_RULES = TextRules()
+
+
 def _plain(texts: Sequence[str]) -> bool:
     """Whether all the texts are already single-spaced printable ASCII with no tags."""
     joined = " ".join(filter(None, texts))

@@ -135,13 +135,20 @@ def tune(
     use: NDArray[np.bool_] | None = None,
 ) -> Weights:
     """Tune on labelled lists, or those in `use`. `nbest` is the lists with the models' columns."""
-    from rescore.tune import tune_columns  # SciPy takes longer to import than the rest together.
+    # SciPy takes longer to import than everything else together.
+    from rescore.tune import posterior_scale, tune_columns
 
     errors = lists.truth.errors if metric == "wer" else lists.truth.character_errors
+    decoder = decoder_weights(lists.nbest)
+    explained = lists.order_agreement >= 0.99
     # Where the scores do not explain the decoder's order, the order itself is evidence.
-    first_pass = decoder_weights(lists.nbest) if lists.order_agreement == 1 else {}
-    columns = [name for name in nbest.scores if name != RANK or lists.order_agreement < 0.99]
-    found, scale = tune_columns(nbest, errors, columns, first_pass or {RANK: 1.0}, use)
+    columns = [name for name in nbest.scores if name != RANK or not explained]
+    anchors = [name for name in decoder if decoder[name] > 0 and (explained or name == "acoustic")]
+    found = tune_columns(nbest, errors, columns, anchors[0] if anchors else None, use)
+    if found is None:
+        first_pass = decoder if decoder and lists.order_agreement == 1 else {RANK: 1.0}
+        found = dict.fromkeys(columns, 0.0) | first_pass
+    scale = posterior_scale(nbest, errors, nbest.total(found), use)
     return Weights(found, _specs(scorers), scale, lists.rules, lists.duplicates, lists.digest)
 
 

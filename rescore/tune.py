@@ -1,6 +1,5 @@
 """Choosing the weights of score columns to minimise errors on labelled lists."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,16 @@ from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize, minimize_scalar
 
 from rescore.line_search import best_step
-from rescore.nbest import Floats, Ints, NBest, first_argmax, log_softmax, offsets_of, spread
+from rescore.nbest import (
+    Columns,
+    Floats,
+    Ints,
+    NBest,
+    first_argmax,
+    log_softmax,
+    offsets_of,
+    spread,
+)
 
 MAX_DEPTH = 1000
 """Tuning looks at this many hypotheses of a list, from the top."""
@@ -20,7 +28,7 @@ _OUTLIER = 1000.0
 
 @dataclass
 class Problem:
-    """The lists whose choice matters, with each column centred in its list and of unit spread."""
+    """The lists whose choice matters. Each column has a best of 0 in each, and unit spread."""
 
     features: Floats
     """One row a column, one column a hypothesis."""
@@ -45,33 +53,28 @@ def tune_columns(
     nbest: NBest,
     errors: Ints,
     columns: list[str],
-    first_pass: Mapping[str, float],
+    anchor: str | None = None,
     use: NDArray[np.bool_] | None = None,
-) -> tuple[dict[str, float], float]:
-    """Weights for `columns`, and the factor that turns their sum into log posteriors.
+) -> dict[str, float] | None:
+    """Weights for `columns`, or None unless they clearly beat each list's first hypothesis.
 
-    Only the utterances in `use` are seen. The result is `first_pass`, which must pick the first
-    hypothesis of each list, unless the tuned weights clearly beat it.
+    Only the utterances in `use` are seen. `anchor` is the decoder's own score. Its weight is
+    never negative, which can pay on a few lists but not on the next ones, and is 1 if positive.
     """
-    kept = dict.fromkeys(columns, 0.0) | dict(first_pass)
-    problem = _pose(nbest, errors, list(kept), use)
+    problem = _pose(nbest, errors, {name: nbest.scores[name] for name in columns}, use)
     if problem is None:
-        return kept, 1.0
-    # On a few lists, trusting the decoder backwards can pay. It never does on the next ones.
-    anchor = next((name for name, weight in first_pass.items() if weight > 0), None)
-    floors = np.array([0.0 if name == anchor else -np.inf for name in kept])
+        return None
+    floors = np.array([0.0 if name == anchor else -np.inf for name in columns])
     weights = _line_searches(problem, _minimise_expected_errors(problem, floors), floors)
     if not _clearly_better(problem.chosen_errors(weights), problem.errors[problem.offsets[:-1]]):
-        return kept, _posterior_scale(problem, np.array(list(kept.values())) * problem.spreads)
-    raw = dict(zip(kept, weights / problem.spreads, strict=True))
-    # The overall size of the weights is arbitrary: give the decoder's score the weight it had.
-    unit = raw[anchor] / first_pass[anchor] if anchor and raw[anchor] > 0 else 1.0
-    tuned = {name: float(weight / unit) for name, weight in raw.items()}
-    return tuned, _posterior_scale(problem, weights / unit)
+        return None
+    raw = dict(zip(columns, (weights / problem.spreads).tolist(), strict=True))
+    unit = raw.get(anchor or "") or 1.0
+    return {name: weight / unit for name, weight in raw.items()}
 
 
 def _pose(
-    nbest: NBest, errors: Ints, columns: list[str], use: NDArray[np.bool_] | None
+    nbest: NBest, errors: Ints, columns: Columns, use: NDArray[np.bool_] | None
 ) -> Problem | None:
     starts = nbest.starts
     matters = np.maximum.reduceat(errors, starts) > np.minimum.reduceat(errors, starts)
@@ -83,12 +86,12 @@ def _pose(
     sizes = np.minimum(nbest.sizes[matters], MAX_DEPTH)
     offsets = offsets_of(sizes)
     features, spreads = np.zeros((len(columns), len(rows))), np.ones(len(columns))
-    for index, name in enumerate(columns):
-        column = nbest.scores[name][rows]
+    for index, whole in enumerate(columns.values()):
+        column = whole[rows]
         if width := spread(column, offsets):
-            centred = column - np.repeat(np.maximum.reduceat(column, offsets[:-1]), sizes)
+            shifted = column - np.repeat(np.maximum.reduceat(column, offsets[:-1]), sizes)
             # Some decoders write -1e30 for "impossible", which would swamp every gradient.
-            features[index], spreads[index] = np.maximum(centred / width, -_OUTLIER), width
+            features[index], spreads[index] = np.maximum(shifted / width, -_OUTLIER), width
     return Problem(features, errors[rows].astype(np.float64), offsets, spreads)
 
 
@@ -132,18 +135,20 @@ def _clearly_better(errors: Floats, baseline: Floats, sigmas: float = 1.0) -> bo
     return bool(gains.sum() >= needed)
 
 
-def _posterior_scale(problem: Problem, weights: Floats) -> float:
-    """The factor under which the hypotheses with the fewest errors are most probable."""
-    scores, starts = weights @ problem.features, problem.offsets[:-1]
-    width = spread(scores, problem.offsets)
-    if not width:
+def posterior_scale(
+    nbest: NBest, errors: Ints, totals: Floats, use: NDArray[np.bool_] | None = None
+) -> float:
+    """The factor on `totals` under which the hypotheses with fewest errors are most probable."""
+    problem = _pose(nbest, errors, {"": totals}, use)
+    if problem is None:
         return 1.0
+    (scores,), starts = problem.features, problem.offsets[:-1]
     fewest = np.repeat(np.minimum.reduceat(problem.errors, starts), np.diff(problem.offsets))
     oracle = problem.errors == fewest
 
     def loss(log_scale: float) -> float:
-        posteriors = np.exp(log_softmax(scores * (np.exp(log_scale) / width), problem.offsets))
+        posteriors = np.exp(log_softmax(scores * np.exp(log_scale), problem.offsets))
         return -np.log(np.add.reduceat(posteriors * oracle, starts) + 1e-9).sum()
 
     found = minimize_scalar(loss, bounds=(-3, 5), method="bounded", options={"xatol": 0.02})
-    return float(np.exp(found.x) / width)
+    return float(np.exp(found.x) / problem.spreads[0])

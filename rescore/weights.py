@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from lmtrain.console import notes
@@ -32,6 +33,9 @@ class Weights:
     duplicates: Duplicates = "max"
     tuned_on: str | None = None
     """A hash of the tuning set, by which a figure tuned on itself is recognised."""
+
+    def __post_init__(self) -> None:
+        self.columns = {name: _number(name, weight) for name, weight in self.columns.items()}
 
     def total(self, nbest: NBest) -> Floats:
         used = {name: weight for name, weight in self.columns.items() if weight}
@@ -62,14 +66,18 @@ class Weights:
                 f"({', '.join(self.models.values())}) but {len(scorers)} were given; "
                 "give the same number, or tune again"
             )
-        for label in (str, os.path.basename):
-            given = {label(scorer.spec): scorer for scorer in scorers}
-            if sorted(given) == sorted(map(label, self.models.values())):
-                return {column: given[label(spec)] for column, spec in self.models.items()}
-        for spec, scorer in zip(self.models.values(), scorers, strict=True):
-            if os.path.basename(spec) != os.path.basename(scorer.spec):
-                notes.warning(f"using {scorer.name} with the weight that was tuned for {spec}")
-        return dict(zip(self.models, scorers, strict=True))
+        found: dict[str, Scorer] = {}
+        # The same path, then the same file name, then whatever is left.
+        for label in (str, os.path.basename, lambda spec: ""):
+            for column, spec in self.models.items():
+                alike = [scorer for scorer in scorers if label(scorer.spec) == label(spec)]
+                if alike and column not in found:
+                    found[column] = alike[0]
+                    scorers.remove(alike[0])
+        for column, spec in self.models.items():
+            if os.path.basename(spec) != os.path.basename(found[column].spec):
+                notes.warning(f"using {found[column].name} with the weight tuned for {spec}")
+        return {column: found[column] for column in self.models}
 
     def save(self, path: StrPath) -> None:
         saved = {
@@ -112,8 +120,8 @@ def _parse(saved: Any) -> Weights:
         raise InputError('expected an object like {"weights": {"acoustic": 1, "lm1": 0.4}}')
     if saved.get("version", VERSION) != VERSION:
         raise InputError(f"has version {saved['version']!r}, and this release reads {VERSION}")
-    columns = {name: _number(name, weight) for name, weight in saved["weights"].items()}
-    if not any(columns.values()):
+    columns = saved["weights"]
+    if all(weight == 0 for weight in columns.values()):
         raise InputError("gives no column a weight; set one, or tune again")
     scale = _number("posterior_scale", saved.get("posterior_scale", 1.0))
     if scale <= 0:
@@ -150,7 +158,7 @@ def _field(saved: dict[str, Any], key: str, default: Any) -> Any:
 
 
 def _number(name: str, value: Any) -> float:
-    if type(value) not in (int, float) or not abs(value) <= MAX_WEIGHT:
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= MAX_WEIGHT:
         raise InputError(
             f"{name!r} is {str(value)[:60]!r}; it must be a finite number, unquoted, like 0.4"
         )

@@ -12,7 +12,7 @@ from rapidfuzz.process import cdist
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from rescore.nbest import Ints
-from rescore.normalize import TextRules, split_words
+from rescore.normalize import DEFAULT_RULES, TextRules, split_words
 
 Missing = Literal["error", "delete", "skip"]
 """For an utterance on one side only: refuse, count its reference as deleted, or leave it out."""
@@ -160,7 +160,7 @@ def word_error_rate(
     references: Mapping[str, str],
     hypotheses: Mapping[str, str],
     *,
-    rules: TextRules = TextRules(),
+    rules: TextRules = DEFAULT_RULES,
     missing: Missing = "error",
 ) -> WerResult:
     """Score transcripts against references, both keyed by utterance id."""

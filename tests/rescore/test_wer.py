@@ -1,0 +1,147 @@
+import json
+import random
+import re
+import shutil
+import subprocess
+import unicodedata
+
+import jiwer
+import pytest
+
+from rescore import InputError, TextPolicy, TextRules, align, word_error_rate, write_trn
+from rescore.wer import distances
+from tests.rescore.toys import cli, edit_distance
+
+
+def wer(reference, hypothesis, **rules):
+    return word_error_rate({"u": reference}, {"u": hypothesis}, rules=TextRules(**rules))
+
+
+def random_pairs(count):
+    rng = random.Random(0)
+
+    def text():
+        return " ".join(rng.choices(["a", "b", "cc", "dd", "é"], k=rng.randrange(8)))
+
+    return [(text(), text()) for _ in range(count)]
+
+
+def test_counts_and_alignments_match_the_textbook_recursion():
+    for reference, hypothesis in random_pairs(300):
+        expected = edit_distance(reference.split(), hypothesis.split())
+        result, aligned = wer(reference, hypothesis), align(reference, hypothesis)
+        assert result.errors == distances(reference, [hypothesis])[0] == expected
+        assert result.character_errors == edit_distance(reference, hypothesis)
+        assert sum(word.kind != "equal" for word in aligned) == expected
+        assert [word.reference for word in aligned if word.reference] == reference.split()
+        assert [word.hypothesis for word in aligned if word.hypothesis] == hypothesis.split()
+
+
+def test_pooled_rates_match_jiwer():
+    references, hypotheses = map(list, zip(*random_pairs(200), strict=True))
+    result = word_error_rate(
+        *({f"u{i}": t for i, t in enumerate(s)} for s in (references, hypotheses))
+    )
+    expected = jiwer.process_words(references, hypotheses)
+    assert result.wer == pytest.approx(expected.wer)
+    assert (result.deletions, result.insertions) == (expected.deletions, expected.insertions)
+    assert result.cer == pytest.approx(jiwer.cer(references, hypotheses))
+
+
+def test_a_long_recording_as_one_utterance():
+    words = [f"w{number % 977}" for number in range(20_000)]
+    assert distances(" ".join(words), [" ".join(words[:500] + words[510:])]) == [10]
+
+
+def test_an_empty_reference_pools_its_insertions():
+    assert word_error_rate({"1": "a b", "2": ""}, {"1": "a b", "2": "x"}).wer == 0.5
+    assert wer("", "").wer == 0
+    assert wer("...", "x", policy=TextPolicy(strip_punctuation=True)).insertions == 1
+
+
+@pytest.mark.parametrize("gap", ["\t", "\xa0", "  ", "\u3000", "\u202f", " \ufeff"])
+def test_any_space_separates_words(gap):
+    result = wer(f"red{gap}fox", "red fox")
+    assert (result.errors, result.words) == (0, 2)
+
+
+def test_composed_and_decomposed_accents_are_one_word():
+    assert wer("café", unicodedata.normalize("NFD", "café")).errors == 0
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "exact_errors"),
+    [
+        ("RED FOX", "red fox", 2),
+        ("RED FOX <unk>", "Red fox. <unk>", 2),
+        ("Yes, it's red.", "yes it's red", 2),
+        ("red fox", "<sil> red [NOISE] fox", 2),
+        ("red fox", "▁red ▁f ox", 3),
+        ("red fox", "red f@@ ox", 2),
+    ],
+)
+def test_a_distinction_made_by_one_side_only_is_not_an_error(reference, hypothesis, exact_errors):
+    result = wer(reference, hypothesis)
+    assert result.errors == 0
+    assert result.reconciled
+    assert wer(reference, hypothesis, exact=True).errors == exact_errors
+
+
+def test_a_distinction_made_by_both_sides_counts():
+    assert wer("Red Fox", "Red fox").errors == 1
+    assert wer("red, fox", "red fox.").errors == 2
+    assert wer("red fox", "red <unk> fox").errors == 1
+
+
+def test_reference_tags_are_words_unless_declared_noise():
+    assert wer("<noise> red fox", "red fox").words == 3
+    assert (
+        wer("<noise> UH red", "red", noise=("<noise>", "uh"), policy=TextPolicy("upper")).wer == 0
+    )
+    assert wer("<s> red fox </s>", "red fox").errors == 0
+
+
+def test_unpaired_utterances_are_never_dropped_silently(caplog):
+    references = {"1": "a b", "2": "c d"}
+    with pytest.raises(InputError, match=r"no hypothesis \(2\)"):
+        word_error_rate(references, {"1": "a b"})
+    with pytest.raises(InputError, match=r"no reference \(3\)"):
+        word_error_rate(references, {"1": "a", "2": "c", "3": "x"}, missing="delete")
+    with pytest.raises(InputError, match="share no"):
+        word_error_rate(references, {"9": "a"}, missing="skip")
+    assert word_error_rate(references, {"1": "a b"}, missing="delete").deletions == 2
+    skipped = word_error_rate(references, {"1": "a b", "3": "x"}, missing="skip")
+    assert (skipped.wer, skipped.missing, skipped.extra) == (0, ["2"], ["3"])
+    assert "left out" in caplog.text
+
+
+def test_the_command_prints_a_fraction_in_json_and_a_percentage_on_screen(tmp_path, capsys):
+    ref, hyp = tmp_path / "my ref.txt", tmp_path / "hyp.trn"
+    ref.write_bytes("\ufeffu-1\tred fox runs\r\n\r\nu-2 blue".encode())
+    hyp.write_text("blue dog (u-2)\nred box (u-1)\n")
+    result = json.loads(cli(capsys, "wer", ref, hyp, "--json")[1])
+    keys = ["wer", "errors", "words", "substitutions", "deletions", "insertions"]
+    assert [result[key] for key in keys] == [0.75, 3, 4, 1, 1, 1]
+    assert "WER 75.00%" in cli(capsys, "wer", ref, hyp)[1]
+
+
+def sclite_errors(folder, pairs):
+    for name, side in (("ref", 0), ("hyp", 1)):
+        write_trn({f"s_{i}": pair[side] for i, pair in enumerate(pairs)}, folder / name)
+    command = "sctk sclite -r ref trn -h hyp trn -i rm -e utf-8 -o pralign stdout"
+    output = subprocess.check_output(command.split(), cwd=folder, text=True)
+    found = re.findall(r"id: \(s_(\d+)\)\nScores: \(#C #S #D #I\) \d+ (\d+) (\d+) (\d+)", output)
+    return {int(number): tuple(map(int, counts)) for number, *counts in found}
+
+
+@pytest.mark.skipif(not shutil.which("sctk"), reason="needs Debian's sctk")
+def test_sclite_differs_only_where_its_weights_prefer_more_errors(tmp_path):
+    pairs = [("a b c d e", "x y z a b"), *(pair for pair in random_pairs(300) if any(pair))]
+    theirs = sclite_errors(tmp_path, pairs)
+    assert (sum(theirs[0]), wer(*pairs[0]).errors) == (6, 5)
+    assert len(theirs) == len(pairs)
+    for number, (substituted, deleted, inserted) in theirs.items():
+        ours = wer(*pairs[number])
+        assert ours.errors <= substituted + deleted + inserted
+        our_cost = 4 * ours.substitutions + 3 * (ours.deletions + ours.insertions)
+        assert our_cost >= 4 * substituted + 3 * (deleted + inserted)
