@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.console import progress
 from lmtrain.errors import InputError
 from rescore.nbest import Floats, Ints, NBest
 from rescore.normalize import DEFAULT_RULES, TextRules
+from rescore.parallel import map_blocks
 from rescore.significance import Groups, group_by_speaker
 from rescore.wer import Missing, count_words, distances, error_rate, match_utterances
 
@@ -22,6 +22,7 @@ Duplicates = Literal["max", "sum"]
 WORD_COUNT, CHAR_COUNT, RANK, RESCORED = "word_count", "char_count", "log_rank", "rescored"
 DERIVED = (WORD_COUNT, CHAR_COUNT, RANK, RESCORED)
 """Columns that rescoring writes itself, and so ignores in its input."""
+_BLOCK = 30_000
 
 
 @dataclass
@@ -67,11 +68,17 @@ class Truth:
         return error_rate(fewest.sum(), self.words.sum())
 
     def _distances(self, characters: bool) -> Ints:
-        errors: list[int] = []
-        lists = zip(self.references, pairwise(self.offsets.tolist()), strict=True)
-        for reference, (start, end) in progress(lists, "counting errors", len(self.references)):
-            errors += distances(reference, self.hypotheses[start:end], characters)
-        return np.array(errors, dtype=np.int64) * np.repeat(self.scored, np.diff(self.offsets))
+        bounds = list(pairwise(self.offsets.tolist()))
+
+        def count(block: slice) -> Ints:
+            errors: list[int] = []
+            for reference, (start, end) in zip(self.references[block], bounds[block], strict=True):
+                errors += distances(reference, self.hypotheses[start:end], characters)
+            return np.array(errors, dtype=np.int64)
+
+        size = _BLOCK * len(bounds) // len(self.hypotheses) + 1
+        errors = np.concatenate(map_blocks(count, len(bounds), size, "counting errors"))
+        return errors * np.repeat(self.scored, np.diff(self.offsets))
 
 
 @dataclass

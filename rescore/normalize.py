@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from typing import Any
 
 from lmtrain.console import notes
@@ -11,6 +12,7 @@ from lmtrain.normalize import BOS, EOS, Case, TextPolicy
 MARKERS = frozenset({BOS, EOS, "<S>", "</S>", "<eps>"})
 """Never words, on either side."""
 SAMPLE_SIZE = 5000
+_BLOCK = 64
 _NOISE = re.compile(
     r"!sil|\+\+\w+\+\+|[<\[](sil|silence|noise|spoken_noise|vocali[sz]ed[-_]noise|speech|spn|nsn"
     r"|laugh|laughter|cough|breath|music|blank|blank_audio)[>\]]",
@@ -58,16 +60,17 @@ class TextRules:
         policy = self.policy
         if policy.units == "chars":
             policy = replace(policy, units="words")
-        if not (policy.strip_punctuation or self.noise or policy.case != "keep") and _plain(texts):
-            return list(texts)
+        rewrites = policy.strip_punctuation or self.noise or policy.case != "keep"
         labels = {token for label in self.noise for token in policy.tokens(label)}
         dropped = MARKERS.union(labels)
-        results = []
-        for text in texts:
-            tokens = policy.tokens(text)
-            if not dropped.isdisjoint(tokens):
-                tokens = [token for token in tokens if token not in dropped]
-            results.append(" ".join(tokens))
+        results = list(texts)
+        for start in range(0, len(results), _BLOCK):
+            block = results[start : start + _BLOCK]
+            if rewrites or not _plain(block):
+                results[start : start + _BLOCK] = [
+                    " ".join(filterfalse(dropped.__contains__, policy.tokens(text)))
+                    for text in block
+                ]
         return results
 
     def make_comparable(

@@ -10,6 +10,7 @@ from lmtrain.files import StrPath, atomic_output, write_text
 from rescore.diagnosis import inspect
 from rescore.evaluation import evaluate
 from rescore.formats import write_jsonl, write_kaldi_text
+from rescore.formats.reader import paused_collector
 from rescore.lists import decoder_weights
 from rescore.reranking import Reranking
 from rescore.wer import count_errors
@@ -56,6 +57,7 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
     }
 
 
+@paused_collector()
 def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]:
     """Write `FILES`, none of which appears until all are whole. Returns the report."""
     report = summarise(result, seed=seed)

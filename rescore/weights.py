@@ -158,7 +158,8 @@ def _field(saved: dict[str, Any], key: str, default: Any) -> Any:
 
 
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= MAX_WEIGHT:
+    numeric = isinstance(value, Real) and not isinstance(value, bool)
+    if not (numeric and abs(value) <= MAX_WEIGHT):
         raise InputError(
             f"{name!r} is {str(value)[:60]!r}; it must be a finite number, unquoted, like 0.4"
         )

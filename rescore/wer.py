@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Literal
 
 import jiwer
@@ -53,7 +54,9 @@ class AlignedWord:
 
 
 def count_words(texts: Sequence[str]) -> Ints:
-    return np.array([text.count(" ") + 1 if text else 0 for text in texts], dtype=np.int64)
+    """The lengths of single-spaced texts."""
+    spaces = np.fromiter(map(str.count, texts, repeat(" ")), np.int64, len(texts))
+    return spaces + np.fromiter(map(bool, texts), np.int64, len(texts))
 
 
 def distances(reference: str, hypotheses: Iterable[str], characters: bool = False) -> list[int]:
@@ -88,11 +91,11 @@ def _process(references: list[str], hypotheses: list[str]) -> jiwer.WordOutput:
 
 def count_errors(references: list[str], hypotheses: list[str]) -> ErrorCounts:
     """Pool the errors of normalised texts, paired in order. Spaces count as characters."""
-    output = _process(references, hypotheses)
+    wrong = [pair for pair in zip(references, hypotheses, strict=True) if pair[0] != pair[1]]
+    output = _process([ref for ref, _ in wrong] or [""], [hyp for _, hyp in wrong] or [""])
     errors = output.substitutions + output.deletions + output.insertions
-    words = output.hits + output.substitutions + output.deletions
-    pairs = zip(references, hypotheses, strict=True)
-    character_errors = [distances(ref, [hyp], characters=True)[0] for ref, hyp in pairs]
+    words = int(count_words(references).sum())
+    character_errors = sum(distances(ref, [hyp], characters=True)[0] for ref, hyp in wrong)
     characters = sum(map(len, references))
     return ErrorCounts(
         wer=error_rate(errors, words),
@@ -101,11 +104,11 @@ def count_errors(references: list[str], hypotheses: list[str]) -> ErrorCounts:
         substitutions=output.substitutions,
         deletions=output.deletions,
         insertions=output.insertions,
-        cer=error_rate(sum(character_errors), characters),
-        character_errors=sum(character_errors),
+        cer=error_rate(character_errors, characters),
+        character_errors=character_errors,
         characters=characters,
         utterances=len(references),
-        utterances_with_errors=sum(map(bool, character_errors)),
+        utterances_with_errors=len(wrong),
     )
 
 

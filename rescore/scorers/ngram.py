@@ -7,19 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-import lmtrain
-from lmtrain.console import progress
 from lmtrain.files import StrPath
 from lmtrain.normalize import EOS, UNK
+from lmtrain.scoring import KenlmModel, open_model
 from rescore.nbest import Floats
-from rescore.normalize import split_words
+from rescore.parallel import map_blocks
 from rescore.scorers import Coverage, Scorer, WordScore
 from rescore.scorers.spelling import Spelling
 
 NATS_PER_LOG10 = math.log(10)
 CLOSED_VOCABULARY_LOG10 = -8.0
 """What an unknown word costs where the model gives it no probability (-99 or -100)."""
-_BATCH = 50_000
+_BLOCK = 15_000
 _LOG10_ZERO = -90.0
 
 
@@ -28,7 +27,7 @@ class NgramScorer(Scorer):
 
     def __init__(self, path: StrPath) -> None:
         self.spec = os.path.abspath(path)
-        self.model = lmtrain.open_model(path)
+        self.model = open_model(path)
         self.spelling = Spelling(self.model.words, self._unigrams)
         unknown = float(self._unigrams([UNK])[0])
         self._refund = CLOSED_VOCABULARY_LOG10 - unknown if unknown < _LOG10_ZERO else 0.0
@@ -42,12 +41,15 @@ class NgramScorer(Scorer):
         return self.columns(texts)[""]
 
     def columns(self, texts: Sequence[str]) -> dict[str, ArrayLike]:
-        log10, unknown = np.zeros(len(texts)), np.zeros(len(texts))
-        starts = range(0, len(texts), _BATCH)
-        for start in progress(starts, self.name) if len(starts) > 1 else starts:
-            batch = slice(start, start + _BATCH)
-            spelled, unknown[batch] = self.spelling.spell(texts[batch])
-            log10[batch] = self.model.score(spelled).totals()
+        def score_block(block: slice) -> Floats:
+            spelled, unknown = self.spelling.spell(texts[block])
+            if isinstance(self.model, KenlmModel):
+                # Whole sentences are several times faster than kenlm's token-by-token interface.
+                return np.array([list(map(self.model._model.score, spelled)), unknown])
+            return np.array([self.model.score(spelled).totals(), unknown])
+
+        blocks = map_blocks(score_block, len(texts), _BLOCK, self.name)
+        log10, unknown = np.concatenate([np.zeros((2, 0)), *blocks], axis=1)
         log10 = np.maximum(log10, -1e9) + self._refund * unknown
         return {"": log10 * NATS_PER_LOG10, "_oov": unknown}
 
@@ -56,8 +58,7 @@ class NgramScorer(Scorer):
 
     def word_scores(self, text: str) -> list[WordScore]:
         """One score for each token as the model spells it."""
-        (spelled,), _ = self.spelling.spell([text])
-        scores = self.model.score([spelled])
+        scores = self.model.score(self.spelling.spell([text])[0])
         nats = (scores.log10_prob + self._refund * scores.oov) * NATS_PER_LOG10
-        words = [*split_words(spelled), EOS]
+        words = [*self.spelling.tokens(text), EOS]
         return list(map(WordScore, words, nats.tolist(), scores.oov.tolist()))

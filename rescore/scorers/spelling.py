@@ -16,6 +16,8 @@ from rescore.scorers import Coverage
 _BOUNDARIES = (WORD_BOUNDARY, "<space>", "▁", "_")
 _PIECE_MARKS = ("▁", "Ġ", "##")
 _UNPUNCTUATED = TextPolicy(strip_punctuation=True)
+_IN_CONTEXT = "\n"
+_CACHED_WORDS = 1 << 18
 _ENOUGH_TOKENS = 100
 """Below this, a few rare words can look like a mismatch."""
 
@@ -27,8 +29,25 @@ def _fold(word: str) -> str:
     return word.lower() if word.isascii() else unicodedata.normalize("NFC", word.casefold())
 
 
+def _is_tag(word: str) -> bool:
+    return word[:1] + word[-1:] in ("<>", "[]")
+
+
 def _is_piece(word: str) -> bool:
     return (word.startswith(_PIECE_MARKS) and len(word) > 1) or word.endswith("@@")
+
+
+class _Memo(dict[str, str]):
+    """A cache whose hits cost one dictionary look-up, half of what `lru_cache` costs."""
+
+    def __init__(self, compute: Callable[[str], str]) -> None:
+        self.compute = compute
+
+    def __missing__(self, key: str) -> str:
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        value = self[key] = self.compute(key)
+        return value
 
 
 class Spelling:
@@ -40,7 +59,7 @@ class Spelling:
         self._examples = words[:5]
         self._pieces = 20 * sum(map(_is_piece, words)) > len(words)
         letters = [word for word in words if len(word) == 1]
-        tags = sum(word[0] + word[-1] in ("<>", "[]") for word in words)
+        tags = sum(map(_is_tag, words))
         self._characters = bool(letters) and len(letters) >= 0.98 * (len(words) - tags)
         self._boundary = [mark for mark in _BOUNDARIES if mark in self.known][:1]
         # NeMo writes subword i as chr(i + 100), which runs through the control characters.
@@ -61,29 +80,55 @@ class Spelling:
             self._usual |= {_fold(word): word for word in sorted(rivals, key=scores.__getitem__)}
             self._rare = {w for w in rivals if scores[w] < scores[self._usual[_fold(w)]] - 1}
         self._settled = self.known - self._rare if self._rare else self.known
-        self._word = functools.lru_cache(maxsize=1 << 18)(self._spell_word)
+        self._written = _Memo(self._write_word)
+        self._word = functools.lru_cache(maxsize=_CACHED_WORDS)(self._spell_word)
+
+    def tokens(self, text: str) -> list[str]:
+        """The text as the model would write it."""
+        return [token for tokens, _ in self._spell_text(text) for token in tokens]
 
     def spell(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
-        """The texts as the model would write them, and the unknown tokens left in each."""
+        """Each text's `tokens`, joined, with `<unk>` for unknown ones; and the count of those."""
+        settled, written = self._settled.issuperset, self._written.__getitem__
         spelled, unknown = list(texts), [0] * len(texts)
-        settled, known = self._settled, self.known
         for row, text in enumerate(texts):
-            if not settled.issuperset(text.split(" ")):
-                tokens = [token for tokens, _ in self._spell_text(text) for token in tokens]
-                spelled[row] = " ".join(tokens)
-                unknown[row] = len(tokens) - sum(map(known.__contains__, tokens))
+            words = text.split(" ")
+            if settled(words):
+                continue
+            line = "".join(map(written, words))
+            if _IN_CONTEXT in line:
+                tokens = self._masked(self.tokens(text))
+                spelled[row], unknown[row] = " ".join(tokens), tokens.count(UNK)
+            else:
+                spelled[row], unknown[row] = line[1:], line.count(UNK)
         return spelled, unknown
+
+    def _write_word(self, word: str) -> str:
+        """The word's tokens, each after a space, unless they depend on the rest of the text."""
+        if UNK in word or word in self._rare:
+            return _IN_CONTEXT
+        if word in self.known:
+            return f" {word}"
+        if self._characters or _is_piece(word) or word == "▁":
+            return _IN_CONTEXT
+        return "".join(f" {token}" for token in self._masked(self._word(word, False)[0]))
+
+    def _masked(self, tokens: Sequence[str]) -> list[str]:
+        return [token if token in self.known else UNK for token in tokens]
 
     def _spell_text(self, text: str) -> list[Spelled]:
         steps: list[Spelled] = []
-        if not self._pieces and not self._characters and (joined := join_pieces(text)) != text:
-            text = joined
-            steps.append(((), "subword pieces joined"))
         words = split_words(text)
+        foreign = any(
+            word[-2:] == "@@" or word[:1] == "▁" for word in words if word not in self.known
+        )
+        if foreign and not self._pieces and not self._characters:
+            words = split_words(join_pieces(text))
+            steps.append(((), "subword pieces joined"))
         # Single-case text says nothing about case, so the model's usual casing is better.
         caseless = bool(self._rare) and (text.isupper() or text.islower())
         steps += [self._word(word, caseless) for word in words]
-        if self._characters and any(len(word) > 1 and word not in self.known for word in words):
+        if self._characters and any(len(word) > 1 and not _is_tag(word) for word in words):
             return self._with_boundaries(steps)
         return steps
 
@@ -95,6 +140,8 @@ class Spelling:
         return steps[1:]
 
     def _spell_word(self, word: str, caseless: bool) -> Spelled:
+        if not word:
+            return (), "spaces collapsed"
         if word in self.known and not (caseless and word in self._rare):
             return (word,), None
         if usual := self._usual.get(_fold(word)):
@@ -104,7 +151,7 @@ class Spelling:
         if self._characters and word in _BOUNDARIES:
             return tuple(self._boundary), "word boundaries respelled"
         parts = _UNPUNCTUATED.tokens(word)
-        if self._characters and len(word) > 1 and word != UNK:
+        if self._characters and len(word) > 1 and not _is_tag(word):
             letters = [token for letter in word for token in self._word(letter, caseless)[0]]
             if not self.known.isdisjoint(letters):
                 return tuple(letters), "spelled out in characters"
@@ -131,7 +178,7 @@ class Spelling:
             oov_rate=rate,
             raw_oov_rate=sum(word not in self.known for word in words) / max(1, len(words)),
             changes=[
-                f"{what} ({count / len(words):.1%} of words)" for what, count in changes.items()
+                f"{what} ({count / len(words):.2%} of words)" for what, count in changes.items()
             ],
             problem=problem,
         )

@@ -1,0 +1,144 @@
+import math
+import random
+import unicodedata
+
+import kenlm
+import pytest
+
+import lmtrain
+from rescore import InputError, Rescorer, load_scorer, prepare, rerank
+from tests.rescore.toys import make_nbest, noisy_lists, sentence, write_arpa
+
+RNG = random.Random(0)
+TRAIN = [sentence(RNG) for _ in range(200)]
+TEXTS = ["the red fox sees café", "my zebra likes zebra", ""]
+
+
+def scorer(folder, spell=str, name="lm.arpa", **options):
+    return load_scorer(write_arpa(folder / name, [spell(text) for text in TRAIN], **options))
+
+
+def characters(text, boundary="|"):
+    return " ".join(boundary if letter == " " else letter for letter in text)
+
+
+@pytest.mark.parametrize("suffix", ["arpa", "arpa.gz", "bin"])
+def test_scores_are_kenlms_in_natural_logs(tmp_path, suffix):
+    arpa = write_arpa(tmp_path / "lm.arpa")
+    lmtrain.load(arpa).save(tmp_path / f"copy of it.{suffix}")
+    ours, theirs = load_scorer(tmp_path / f"copy of it.{suffix}"), kenlm.Model(str(arpa))
+    expected = [theirs.score(text) * math.log(10) for text in TEXTS]
+    columns = ours.columns(TEXTS)
+    assert columns[""] == pytest.approx(expected, abs=1e-4)
+    assert columns["_oov"].tolist() == [0, 2, 0]
+    words = ours.word_scores(TEXTS[1])
+    assert [each.word for each in words if each.oov] == ["zebra", "zebra"]
+    assert sum(each.log_prob for each in words) == pytest.approx(expected[1], abs=1e-4)
+
+
+def test_a_unigram_model_in_a_dialect_that_kenlm_refuses(tmp_path):
+    path = tmp_path / "lm.arpa"
+    path.write_text(
+        "Made by hand.\n\\data\\\nngram 1=4\n\n\\1-grams:\n"
+        "-99 <s>\n-0.5 </s>\n-0.25 red\n-1 fox\n\\end\\\n"
+    )
+    assert load_scorer(path).score(["red fox"]) == pytest.approx([-1.75 * math.log(10)])
+
+
+def test_an_unknown_word_has_a_finite_cost_in_a_closed_vocabulary(tmp_path):
+    known, unknown = scorer(tmp_path, unk=False).score(["the red fox", "the red zebra"])
+    assert -30 < unknown - known < -5
+
+
+@pytest.mark.parametrize(
+    ("model", "lists"),
+    [
+        (str.upper, str),
+        (str, str.upper),
+        (str.upper, lambda text: f"“{text.capitalize()}!”" if text else ""),
+        (str.capitalize, str.upper),
+        (str.capitalize, str),
+        (lambda text: unicodedata.normalize("NFD", text), str),
+        (str, lambda text: f"<sil> {text} [noise]" if text else "<sil>"),
+        (str, lambda text: " ".join(f"▁{word[0]} {word[1:]}" for word in text.split())),
+        (characters, str),
+        (lambda text: characters(text.upper(), "<space>"), str),
+        (characters, lambda text: characters(text, "<space>")),
+    ],
+)
+def test_text_is_spelled_as_the_model_spells_it(tmp_path, model, lists):
+    lm, texts = scorer(tmp_path, model), [*TRAIN[:30], ""]
+    outside = kenlm.Model(str(tmp_path / "lm.arpa"))
+    expected = [outside.score(model(text)) * math.log(10) for text in texts]
+    written = [lists(text) for text in texts]
+    assert lm.score(written) == pytest.approx(expected, abs=1e-3)
+    coverage = lm.coverage(written)
+    assert (coverage.oov_rate, coverage.problem) == (0, None)
+    assert coverage.changes
+
+
+def test_a_rare_casing_is_not_taken_for_the_word(tmp_path):
+    lm = load_scorer(write_arpa(tmp_path / "lm.arpa", [*TRAIN, "THE RED FOX"]))
+    shouted, plain, mixed = lm.score(["THE RED FOX", "the red fox", "the RED fox"])
+    assert shouted == plain > mixed
+
+
+def nemo_encoded(text):
+    return " ".join(chr(100 + (ord(letter) * 7) % 70) for letter in text)
+
+
+@pytest.mark.parametrize(
+    ("model", "lists", "cause"),
+    [
+        (lambda text: "ġ Ĉ", str, "NeMo"),
+        (nemo_encoded, str, "NeMo"),
+        (lambda text: " ".join(f"▁{w[:2]} {w[2:]}".strip() for w in text.split()), str, "subword"),
+        (lambda text: text.replace("bread", "bre@@ ad"), str, "subword"),
+        (lambda text: "der rote fuchs", str, "another language"),
+        (str, characters, "are characters"),
+        (str, lambda text: " ".join(str(100 + len(word)) for word in text.split()), "integer ids"),
+    ],
+)
+def test_a_model_that_cannot_read_the_lists_is_refused(tmp_path, model, lists, cause):
+    lm, nbest = scorer(tmp_path, model), noisy_lists(0, 20)
+    nbest.texts = [lists(text) for text in nbest.texts]
+    with pytest.raises(InputError, match=cause):
+        rerank(prepare(nbest, {}), [lm])
+    assert rerank(prepare(nbest, {}), [lm], force=True).coverage["lm1"].problem
+
+
+def test_a_few_unknown_words_are_no_mismatch(tmp_path):
+    lists = prepare(make_nbest([[("the zebra", 0), ("a zebra", -1)]]))
+    assert rerank(lists, [scorer(tmp_path)]).coverage["lm1"].oov_rate == 0.75
+
+
+def test_a_running_rescorer_warns_of_a_mismatch_once(tmp_path, caplog):
+    rescorer = Rescorer({"acoustic": 1, "lm1": 1}, [scorer(tmp_path, lambda text: "ġ Ĉ")])
+    for _ in range(3):
+        rescorer.rerank(["red fox"], [0])
+    assert caplog.text.count("NeMo") == 1
+
+
+@pytest.mark.parametrize("model", [str, str.upper, str.capitalize, characters])
+def test_the_cached_spelling_is_the_plain_one(tmp_path, model):
+    lm = load_scorer(write_arpa(tmp_path / "lm.arpa", [*map(model, TRAIN), model("the RED fox")]))
+    rng = random.Random(1)
+    words = [
+        "the",
+        "RED",
+        "Red",
+        "fox,",
+        "red-fox",
+        "zebra",
+        "<sil>",
+        "<unk>",
+        "▁the",
+        "f@@",
+        "ox",
+        "?",
+    ]
+    texts = [" ".join(rng.choices(words, k=rng.randrange(5))) for _ in range(300)]
+    spelled, unknown = lm.spelling.spell(texts)
+    for text, together, count in zip(texts, spelled, unknown, strict=True):
+        alone = [t if t in lm.spelling.known else "<unk>" for t in lm.spelling.tokens(text)]
+        assert (together, count) == (" ".join(alone), alone.count("<unk>"))
