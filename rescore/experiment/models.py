@@ -12,18 +12,17 @@ from typing import TYPE_CHECKING
 import lmtrain
 from lmtrain.console import notes
 from lmtrain.files import read_text, write_text
+from lmtrain.normalize import TextPolicy
+from lmtrain.options import KENLM_MAX_ORDER, Alpha
 from rescore.report.comparison import ModelFacts
 from rescore.scorers.ngram import NgramScorer
 
 if TYPE_CHECKING:
     from lmtrain import Counts
 
-_BINARY_ORDERS = range(2, 7)
-"""What `kenlm` loads as it is usually built."""
-
 
 def model_path(folder: Path, method: str, order: int) -> Path:
-    return folder / f"{method}.{order}gram.{'bin' if order in _BINARY_ORDERS else 'arpa'}"
+    return folder / f"{method}.{order}gram.{'bin' if 2 <= order <= KENLM_MAX_ORDER else 'arpa'}"
 
 
 def record_path(model: Path) -> Path:
@@ -31,7 +30,7 @@ def record_path(model: Path) -> Path:
 
 
 def train_once(
-    counts: "Counts", method: str, alpha: float | str, path: Path, recipe: str | None
+    counts: "Counts", method: str, alpha: Alpha, path: Path, recipe: str | None
 ) -> ModelFacts:
     """Train a model, unless the record beside `path` shows that the same `recipe` made it."""
     record = record_path(path)
@@ -60,9 +59,14 @@ def measure(
     facts: ModelFacts, scorer: NgramScorer, references: Sequence[str], counts: "Counts | None"
 ) -> ModelFacts:
     """Add size, vocabulary and perplexity. `counts` split the tokens into seen and unseen."""
-    sentences, _ = scorer.spelling.spell(references)
+    # A blank line is no sentence to `lmtrain ppl`, whose figure this must equal.
+    sentences = [text for text in scorer.spelling.spell(references)[0] if text]
+    if not sentences:
+        return facts
     seen = None if counts is None else counts.seen(sentences)
-    found = lmtrain.perplexity(scorer.model, sentences, seen=seen)
+    found = lmtrain.perplexity(
+        scorer.model, sentences, seen=seen, policy=TextPolicy(units="verbatim")
+    )
     words = sorted(scorer.model.words)
     return replace(
         facts,

@@ -13,6 +13,7 @@ import lmtrain
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, check_outputs
+from lmtrain.options import parse_alpha
 from rescore.evaluation import evaluate
 from rescore.experiment import judging, provenance, verdict
 from rescore.experiment.changes import explain_changes
@@ -65,6 +66,7 @@ def compare(
     """
     texts = [train] if isinstance(train, str | os.PathLike) else list(train)
     methods = _check_request(texts, methods, lms, seed)
+    alpha = parse_alpha(alpha)
     given = [
         (role, path) for role, path in {**(sources or {}), "vocabulary": vocab}.items() if path
     ]

@@ -176,6 +176,19 @@ def test_perplexities_over_different_vocabularies_are_not_ranked(data, tmp_path,
         assert "cannot be compared" in text
 
 
+def test_empty_and_absent_references_leave_the_seen_split_alone(data, tmp_path):
+    lines = (data / "test.ref").read_text().splitlines()
+    (tmp_path / "absent").write_text("\n".join(lines[1:]))
+    (tmp_path / "empty").write_text("\n".join([lines[0].split()[0], *lines[1:]]))
+    systems = []
+    for name in ("absent", "empty"):
+        options = ["--train", data / "train.txt", "--methods", "absolute", "--missing", "skip"]
+        assert run(data, tmp_path, *options, "--ref", tmp_path / name) == 0
+        systems += read_report(tmp_path)["systems"]
+    assert systems[0]["perplexity_seen"] == systems[1]["perplexity_seen"]
+    assert systems[0]["wer"] < systems[1]["wer"]
+
+
 @pytest.mark.parametrize("order", [1, 7])
 def test_orders_that_kenlm_cannot_load(data, tmp_path, order):
     options = ["--train", data / "train.txt", "--methods", "witten-bell+mls", "--order", order]
