@@ -9,9 +9,12 @@ import lmtrain
 from lmtrain.errors import InputError, require
 from lmtrain.normalize import UNK
 from rescore.decoders.ctc_alphabet import Alphabet
-from rescore.decoders.first_pass import match_words
+from rescore.decoders.first_pass import load_arpa, match_words
 
 flashlight = require("flashlight.lib.text.decoder", "ctc")
+
+MAX_ORDER = 6
+"""The KenLM inside Flashlight loads no higher order."""
 
 _LN10 = math.log(10)
 _BEAM_THRESHOLD = 50.0
@@ -27,7 +30,7 @@ class Lexicon:
             binary = lm
             if not lmtrain.is_binary(lm):  # KenLM itself reads only one dialect of ARPA
                 binary = str(Path(scratch, "lm.bin"))
-                lmtrain.load(lm).save(binary)
+                load_arpa(lm, MAX_ORDER, "Flashlight").save(binary)
             vocabulary = lmtrain.word_list(binary)
             self._spellings = match_words(vocabulary, alphabet.spell, lm, "the model's alphabet")
             self._index = {word: index for index, word in enumerate([UNK, *self._spellings])}

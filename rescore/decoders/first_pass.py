@@ -1,13 +1,25 @@
-"""Matching the words of a first-pass language model to those that a recogniser can say."""
+"""Fitting a language model to a recogniser's first pass."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+import lmtrain
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.normalize import BOS, EOS, UNK
 
 T = TypeVar("T")
+
+
+def load_arpa(lm: str, max_order: int, reader: str) -> "lmtrain.BackoffModel":
+    """Read any dialect with our own checks. Recognisers are then given a clean copy."""
+    model = lmtrain.load(lm)
+    if model.order > max_order:
+        raise InputError(
+            f"{lm}: is of order {model.order}, and {reader} loads at most {max_order}; "
+            "decode with a trigram, then rescore with this model"
+        )
+    return model
 
 
 def match_words(

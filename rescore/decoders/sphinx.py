@@ -6,7 +6,6 @@ import tempfile
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from lmtrain.errors import InputError, require
 from lmtrain.files import read_text
 from lmtrain.normalize import BOS, EOS
 from rescore.decoders import Hypothesis, Samples
-from rescore.decoders.first_pass import match_words
+from rescore.decoders.first_pass import load_arpa, match_words
 from rescore.decoders.lattice import Lattice
 
 MAX_ORDER = 5
@@ -97,12 +96,7 @@ def _prepare_lm(lm: str, dictionary: str, scratch: Path) -> tuple[str, str]:
             f"{lm}: PocketSphinx has to list a model's n-grams, and cannot list those of a KenLM "
             "binary; give the ARPA file (`lmtrain build TEXT -o lm.bin -o lm.arpa` writes both)"
         )
-    model: Any = lmtrain.load(lm)
-    if model.order > MAX_ORDER:
-        raise InputError(
-            f"{lm}: is of order {model.order}, and PocketSphinx loads at most {MAX_ORDER}; "
-            "decode with a trigram and rescore with this model"
-        )
+    model = load_arpa(lm, MAX_ORDER, "PocketSphinx")
     if model.order > 3:
         notes.info("%s: PocketSphinx searches with its trigrams only", lm)
     known = match_words(model.words, _pronunciations(dictionary).get, lm, "the dictionary")

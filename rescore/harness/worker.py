@@ -40,7 +40,7 @@ def _attempt(action: Callable[[], Any], context: str) -> Any:
     try:
         return action()
     except InputError as error:
-        return error
+        return InputError(str(error))  # a subclass may not survive pickling
     except Exception as error:  # a recogniser is other people's code, and may raise anything
         return InputError(f"{context}: {type(error).__name__}: {error}")
 

@@ -14,7 +14,7 @@ from lmtrain.errors import InputError
 from lmtrain.normalize import TextPolicy
 from rescore import plugins
 from rescore.formats import read_nbest
-from rescore.harness import decode
+from rescore.harness import Settings, decode
 
 SPOKEN = TextPolicy("lower", strip_punctuation=True)
 MODULES = {
@@ -88,18 +88,21 @@ def test_pocketsphinx_with_our_model(recogniser, samples, speech, models):
     assert_scored_by(models / "upper.bin", hypotheses, tolerance=0.05)  # it quantises
 
 
-def test_models_that_pocketsphinx_cannot_use(recogniser, models, tmp_path):
+def test_models_that_pocketsphinx_cannot_use(needs, speech, models, tmp_path):
+    needs("pocketsphinx")
     arpa = (models / "upper.arpa").read_text()
     (tmp_path / "cut.arpa").write_text(arpa[: len(arpa) // 2])
-    (tmp_path / "units.txt").write_text("ġ Ĉ\nĈ ġ ġ\n", encoding="utf-8")
+    (tmp_path / "units.txt").write_text("ġ Ĉ\nĈ ġ ġ Ĉ ġ\n", encoding="utf-8")
     lmtrain.build(tmp_path / "units.txt", [tmp_path / "units.arpa"])
+    lmtrain.build(tmp_path / "units.txt", [tmp_path / "long.arpa"], order=6)
     for lm, message in {
+        tmp_path / "long.arpa": "loads at most 5",
         models / "upper.bin": "give the ARPA file",
         tmp_path / "cut.arpa": "cut.arpa",
         tmp_path / "units.arpa": "none of its words",
     }.items():
         with pytest.raises(InputError, match=message):
-            recogniser("pocketsphinx", lm=str(lm))
+            decode(speech[0], tmp_path / "out.jsonl", settings=Settings(lm=lm))
 
 
 def test_ctc_decodes_alike_with_a_binary_and_its_arpa(recogniser, samples, speech, models):
