@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lmtrain.errors import InputError
 from lmtrain.normalize import BOS, EOS
-from rescore.nbest import Floats
+from rescore.nbest import Floats, Ints
 from rescore.normalize import split_words
 from rescore.report.comparison import Evidence, Faithfulness
 
@@ -62,15 +63,17 @@ class Probe:
         return evidence
 
 
-def fit_bounds(counts: np.ndarray, log_probs: Floats) -> tuple[float, np.ndarray]:
+def fit_bounds(counts: Ints, log_probs: Floats) -> tuple[float, NDArray[np.bool_]]:
     """The scale s that least violates c s <= p <= (c + 1) s in logs, and the words that still do.
 
-    Each word allows an interval of ln s. The point nearest to them all is their ends' median.
+    Each word allows an interval of ln s, and the point nearest to them all is their ends' median.
+    Words weigh c + 1, or the many singletons alone would place the band.
     """
     lowest = log_probs - np.log(counts + 1)
     with np.errstate(divide="ignore"):
         highest = log_probs - np.log(counts)
-    best = float(np.median(np.concatenate([lowest, highest])))
+    ends, weights = np.concatenate([lowest, highest]), np.tile(counts + 1, 2)
+    best = float(np.quantile(ends, 0.5, weights=weights, method="inverted_cdf"))
     return math.exp(best), (best < lowest - _TOLERANCE) | (best > highest + _TOLERANCE)
 
 

@@ -10,13 +10,13 @@ def verdict(systems: list[System], best: System, first_pass_wer: float) -> str:
             f"No model improves on the first pass, whose WER is {first_pass_wer:.2%}; "
             f"the closest is {best.name} with {best.wer:.2%}."
         )
-    level = [system.name for system in systems if system.wer == best.wer and system is not best]
-    lead = "shares the lowest WER" if level else "has the lowest WER"
-    opening = (
-        f"{best.name} {lead if len(systems) > 1 else 'gives a WER of'}"
-        f"{',' if len(systems) > 1 else ''} {best.wer:.2%} against {first_pass_wer:.2%} "
-        "for the first pass"
-    )
+    if len(systems) == 1:
+        lead = "gives a WER of"
+    elif sum(system.wer == best.wer for system in systems) > 1:
+        lead = "shares the lowest WER,"
+    else:
+        lead = "has the lowest WER,"
+    opening = f"{best.name} {lead} {best.wer:.2%} against {first_pass_wer:.2%} for the first pass"
     p = "p < 0.001" if best.p_value_holm < 0.001 else f"p = {best.p_value_holm:.3f}"
     if best.p_value_holm < LEVEL:
         gain = f"the gain is significant ({p})"
@@ -31,12 +31,9 @@ def _against_rivals(systems: list[System], best: System) -> str:
         return ""
     close = [rival.name for rival in rivals if (rival.p_value_against_best or 0) >= LEVEL]
     if not close:
-        return ", and it is significantly better than every other model"
-    if len(close) <= 3:
-        named = " or ".join(close)
-    else:
-        named = f"{'any' if len(close) == len(rivals) else len(close)} of the "
-        named += f"other {len(rivals)}"
+        return ", and this model is significantly better than every other"
+    share = "any" if len(close) == len(rivals) else len(close)
+    named = " or ".join(close) if len(close) <= 3 else f"{share} of the other {len(rivals)}"
     if best.p_value_holm < LEVEL:
         return f", but the data cannot tell this model from {named}"
     return f", nor this model from {named}"
@@ -58,7 +55,7 @@ def perplexity_note(systems: list[System]) -> tuple[bool, str]:
         f"Measured on the test references, with one shared vocabulary of {first.vocabulary:,} "
         "words; unknown words are scored as <unk>."
     )
-    if first.training_seconds is not None:
+    if any(system.training_seconds is not None for system in measured):
         note += (
             " Seen and unseen split the tokens by whether their whole n-gram is in the training "
             "text. Training times leave out the counting, which all methods share."

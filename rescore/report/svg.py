@@ -52,7 +52,7 @@ class Axis:
 
 def _tick(value: float) -> str:
     digits, _, exponent = f"{value:.6e}".partition("e")
-    if value and not 0.001 <= abs(value) < 1e5 and float(digits) == 1:
+    if value and not 0.01 <= abs(value) < 1e5 and float(digits) == 1:
         return "10" + str(int(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
     return f"{value:g}".replace("-", "−")
 

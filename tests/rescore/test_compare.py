@@ -231,7 +231,7 @@ def test_bounds_fit_exactly_when_the_pairwise_constraints_hold():
 @pytest.mark.parametrize(
     ("wer", "p", "p_rival", "words"),
     [
-        (0.1, 0.01, 0.01, "gain is significant (p = 0.010), and it is significantly better"),
+        (0.1, 0.01, 0.01, "gain is significant (p = 0.010), and this model is significantly"),
         (0.1, 0.01, 0.5, "but the data cannot tell this model from b."),
         (0.1, 0.2, 0.5, "cannot tell that gain from chance (p = 0.200), nor this model from b."),
         (0.2, 1, 1, "No model improves"),
