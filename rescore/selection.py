@@ -10,6 +10,8 @@ from rescore.wer import pairwise_distances
 
 MBR_DEPTH = 50
 """The most probable hypotheses of a list that MBR weighs, since the work is quadratic in them."""
+MBR_SHARPNESS = 2.0
+"""A power on the posteriors. At 1, MBR lost to the best score on LibriSpeech's dev lists."""
 
 
 def order_by_score(nbest: NBest, totals: Floats) -> Ints:
@@ -22,7 +24,7 @@ def order_by_risk(nbest: NBest, texts: list[str], log_posteriors: Floats) -> Int
 
     `log_posteriors` may be off by a constant in each list.
     """
-    posteriors = np.exp(log_softmax(log_posteriors, nbest.offsets))
+    posteriors = np.exp(log_softmax(MBR_SHARPNESS * log_posteriors, nbest.offsets))
     order = order_by_score(nbest, log_posteriors)
     for start, end in progress(pairwise(nbest.offsets.tolist()), "MBR", len(nbest.ids)):
         rows = order[start : min(end, start + MBR_DEPTH)]

@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.files import StrPath
 from lmtrain.normalize import EOS, UNK
@@ -13,7 +13,7 @@ from lmtrain.scoring import KenlmModel, open_model
 from rescore.nbest import Floats
 from rescore.parallel import map_blocks
 from rescore.scorers import Coverage, Scorer, WordScore
-from rescore.scorers.spelling import Spelling
+from rescore.scorers.spelling import Spelling, WordCache
 
 NATS_PER_LOG10 = math.log(10)
 CLOSED_VOCABULARY_LOG10 = -8.0
@@ -23,42 +23,71 @@ _LOG10_ZERO = -90.0
 
 
 class NgramScorer(Scorer):
-    """Scores ln P(words </s> | <s>), and counts unknown words in a second column, `_oov`."""
+    """Scores ln P(words </s> | <s>), with the columns `_oov` and `_unigram` beside it.
+
+    A recogniser has already favoured frequent words, and the model would do so again. A negative
+    weight on the model's own unigram score takes that out.
+    """
 
     def __init__(self, path: StrPath) -> None:
         self.spec = os.path.abspath(path)
-        self.model = open_model(path)
-        self.spelling = Spelling(self.model.words, self._unigrams)
-        unknown = float(self._unigrams([UNK])[0])
+        self.model = model = open_model(path)
+        self._unigram: Callable[[str], float]
+        self._sentences: Callable[[list[str]], ArrayLike]
+        if isinstance(model, KenlmModel):
+            # Whole sentences are several times faster than kenlm's token-by-token interface.
+            score = model._model.score
+            self._unigram = lambda word: score(word, False, False)
+            self._sentences = lambda texts: list(map(score, texts))
+        else:
+            logs = model.levels[0].log10_prob.tolist()  # type: ignore[attr-defined]
+            self._unigram = dict(zip(model.words, logs, strict=True)).__getitem__
+            self._sentences = lambda texts: model.score(texts).totals()
+        self.spelling = Spelling(model.words, self._unigram)
+        unknown = self._unigram(UNK)
         self._refund = CLOSED_VOCABULARY_LOG10 - unknown if unknown < _LOG10_ZERO else 0.0
+        self._spelled_tallies = WordCache(self._tally)
+        self._raw_tallies = WordCache(
+            lambda word: self._tally(word) if self.spelling.keeps(word) else complex("nan")
+        )
 
-    def _unigrams(self, words: list[str]) -> Floats:
-        """Log10 probabilities after an unknown word, which leaves next to no context."""
-        scores = self.model.score([f"{UNK} {word}" for word in words])
-        return scores.log10_prob[scores.offsets[:-1] + 1].astype(np.float64)
+    def _tally(self, word: str) -> complex:
+        """The word's log10 unigram score, plus i if it is unknown, so that one sum gives both."""
+        if not word:
+            return 0j
+        unknown = word not in self.spelling.known
+        log10 = self._unigram(UNK if unknown else word)
+        return complex(CLOSED_VOCABULARY_LOG10 if log10 < _LOG10_ZERO else log10, unknown)
+
+    def _score_block(self, texts: Sequence[str]) -> Floats:
+        spelled = list(texts)
+        tallies = _sums(self._raw_tallies, spelled)
+        respell = np.flatnonzero(np.isnan(tallies)).tolist()
+        for row in respell:
+            spelled[row] = self.spelling.spell(spelled[row])
+        tallies[respell] = _sums(self._spelled_tallies, (spelled[row] for row in respell))
+        log10 = np.maximum(self._sentences(spelled), -1e9) + self._refund * tallies.imag
+        return np.array([log10 * NATS_PER_LOG10, tallies.imag, tallies.real * NATS_PER_LOG10])
 
     def score(self, texts: Sequence[str]) -> ArrayLike:
         return self.columns(texts)[""]
 
     def columns(self, texts: Sequence[str]) -> dict[str, ArrayLike]:
-        def score_block(block: slice) -> Floats:
-            spelled, unknown = self.spelling.spell(texts[block])
-            if isinstance(self.model, KenlmModel):
-                # Whole sentences are several times faster than kenlm's token-by-token interface.
-                return np.array([list(map(self.model._model.score, spelled)), unknown])
-            return np.array([self.model.score(spelled).totals(), unknown])
-
-        blocks = map_blocks(score_block, len(texts), _BLOCK, self.name)
-        log10, unknown = np.concatenate([np.zeros((2, 0)), *blocks], axis=1)
-        log10 = np.maximum(log10, -1e9) + self._refund * unknown
-        return {"": log10 * NATS_PER_LOG10, "_oov": unknown}
+        blocks = map_blocks(lambda b: self._score_block(texts[b]), len(texts), _BLOCK, self.name)
+        table = np.concatenate([np.zeros((3, 0)), *blocks], axis=1)
+        return dict(zip(("", "_oov", "_unigram"), table, strict=True))
 
     def coverage(self, texts: Sequence[str]) -> Coverage:
         return self.spelling.coverage(texts)
 
     def word_scores(self, text: str) -> list[WordScore]:
         """One score for each token as the model spells it."""
-        scores = self.model.score(self.spelling.spell([text])[0])
+        tokens = self.spelling.tokens(text)
+        scores = self.model.score([" ".join(tokens)])
         nats = (scores.log10_prob + self._refund * scores.oov) * NATS_PER_LOG10
-        words = [*self.spelling.tokens(text), EOS]
-        return list(map(WordScore, words, nats.tolist(), scores.oov.tolist()))
+        return list(map(WordScore, [*tokens, EOS], nats.tolist(), scores.oov.tolist()))
+
+
+def _sums(values: WordCache[complex], texts: Iterable[str]) -> NDArray[np.complex128]:
+    value = values.__getitem__
+    return np.array([sum(map(value, text.split(" "))) for text in texts], dtype=np.complex128)

@@ -7,9 +7,9 @@ import functools
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from lmtrain.normalize import BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
-from rescore.nbest import Floats
 from rescore.normalize import is_noise, join_pieces, sample, split_words
 from rescore.scorers import Coverage
 
@@ -21,6 +21,7 @@ _CACHED_WORDS = 1 << 18
 _ENOUGH_TOKENS = 100
 """Below this, a few rare words can look like a mismatch."""
 
+T = TypeVar("T")
 Spelled = tuple[tuple[str, ...], str | None]
 """A word's tokens, and the change that gave them."""
 
@@ -37,13 +38,13 @@ def _is_piece(word: str) -> bool:
     return (word.startswith(_PIECE_MARKS) and len(word) > 1) or word.endswith("@@")
 
 
-class _Memo(dict[str, str]):
+class WordCache(dict[str, T]):
     """A cache whose hits cost one dictionary look-up, half of what `lru_cache` costs."""
 
-    def __init__(self, compute: Callable[[str], str]) -> None:
+    def __init__(self, compute: Callable[[str], T]) -> None:
         self.compute = compute
 
-    def __missing__(self, key: str) -> str:
+    def __missing__(self, key: str) -> T:
         if len(self) >= _CACHED_WORDS:
             self.clear()
         value = self[key] = self.compute(key)
@@ -51,9 +52,9 @@ class _Memo(dict[str, str]):
 
 
 class Spelling:
-    """Maps text onto a vocabulary. `unigrams` gives the log10 probabilities of words."""
+    """Maps text onto a vocabulary. `unigram` gives a known word's log10 probability."""
 
-    def __init__(self, vocabulary: Sequence[str], unigrams: Callable[[list[str]], Floats]) -> None:
+    def __init__(self, vocabulary: Sequence[str], unigram: Callable[[str], float]) -> None:
         words = [word for word in vocabulary if word not in (BOS, EOS, UNK, "<UNK>")]
         self.known = frozenset(words)
         self._examples = words[:5]
@@ -76,45 +77,32 @@ class Spelling:
         if len(self._usual) < len(words):
             uses = Counter(folds)
             rivals = [word for word, fold in zip(words, folds, strict=True) if uses[fold] > 1]
-            scores = dict(zip(rivals, unigrams(rivals).tolist(), strict=True))
+            scores = {word: unigram(word) for word in rivals}
             self._usual |= {_fold(word): word for word in sorted(rivals, key=scores.__getitem__)}
             self._rare = {w for w in rivals if scores[w] < scores[self._usual[_fold(w)]] - 1}
-        self._settled = self.known - self._rare if self._rare else self.known
-        self._written = _Memo(self._write_word)
+        self._written = WordCache(self._write_word)
         self._word = functools.lru_cache(maxsize=_CACHED_WORDS)(self._spell_word)
 
     def tokens(self, text: str) -> list[str]:
         """The text as the model would write it."""
         return [token for tokens, _ in self._spell_text(text) for token in tokens]
 
-    def spell(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
-        """Each text's `tokens`, joined, with `<unk>` for unknown ones; and the count of those."""
-        settled, written = self._settled.issuperset, self._written.__getitem__
-        spelled, unknown = list(texts), [0] * len(texts)
-        for row, text in enumerate(texts):
-            words = text.split(" ")
-            if settled(words):
-                continue
-            line = "".join(map(written, words))
-            if _IN_CONTEXT in line:
-                tokens = self._masked(self.tokens(text))
-                spelled[row], unknown[row] = " ".join(tokens), tokens.count(UNK)
-            else:
-                spelled[row], unknown[row] = line[1:], line.count(UNK)
-        return spelled, unknown
+    def spell(self, text: str) -> str:
+        """The `tokens`, joined. This is quicker, as most words are spelled once for all texts."""
+        line = "".join(map(self._written.__getitem__, text.split(" ")))
+        return " ".join(self.tokens(text)) if _IN_CONTEXT in line else line[1:]
+
+    def keeps(self, word: str) -> bool:
+        """Whether the word is left as it is in any text."""
+        return self._write_word(word) == f" {word}"
 
     def _write_word(self, word: str) -> str:
         """The word's tokens, each after a space, unless they depend on the rest of the text."""
-        if UNK in word or word in self._rare:
-            return _IN_CONTEXT
         if word in self.known:
-            return f" {word}"
+            return _IN_CONTEXT if word in self._rare else f" {word}"
         if self._characters or _is_piece(word) or word == "▁":
             return _IN_CONTEXT
-        return "".join(f" {token}" for token in self._masked(self._word(word, False)[0]))
-
-    def _masked(self, tokens: Sequence[str]) -> list[str]:
-        return [token if token in self.known else UNK for token in tokens]
+        return "".join(f" {token}" for token in self._word(word, False)[0])
 
     def _spell_text(self, text: str) -> list[Spelled]:
         steps: list[Spelled] = []
@@ -141,7 +129,7 @@ class Spelling:
 
     def _spell_word(self, word: str, caseless: bool) -> Spelled:
         if not word:
-            return (), "spaces collapsed"
+            return (), None
         if word in self.known and not (caseless and word in self._rare):
             return (word,), None
         if usual := self._usual.get(_fold(word)):
@@ -178,7 +166,8 @@ class Spelling:
             oov_rate=rate,
             raw_oov_rate=sum(word not in self.known for word in words) / max(1, len(words)),
             changes=[
-                f"{what} ({count / len(words):.2%} of words)" for what, count in changes.items()
+                f"{what} ({count:,} of {len(words):,} words sampled)"
+                for what, count in changes.items()
             ],
             problem=problem,
         )

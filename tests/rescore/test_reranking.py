@@ -18,6 +18,7 @@ from rescore import (
     summarise,
 )
 from rescore.reranking import assign_folds
+from rescore.selection import MBR_SHARPNESS
 from tests.rescore.toys import GrammarScorer, edit_distance, make_nbest, noisy_lists
 
 LM = GrammarScorer()
@@ -157,7 +158,7 @@ def test_a_faulty_scorer_is_named(scores):
 
 def test_mbr_minimises_expected_errors():
     rng = random.Random(0)
-    rescorer = Rescorer(Weights(ACOUSTIC, posterior_scale=0.5), mbr=True)
+    rescorer = Rescorer(Weights(ACOUSTIC, posterior_scale=0.5 / MBR_SHARPNESS), mbr=True)
     overruled = 0
     for _ in range(100):
         texts = sorted({" ".join(rng.choices("abc", k=rng.randrange(5))) for _ in range(6)})

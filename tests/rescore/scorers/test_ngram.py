@@ -31,6 +31,8 @@ def test_scores_are_kenlms_in_natural_logs(tmp_path, suffix):
     columns = ours.columns(TEXTS)
     assert columns[""] == pytest.approx(expected, abs=1e-4)
     assert columns["_oov"].tolist() == [0, 2, 0]
+    unigrams = [sum(theirs.score(word, False, False) for word in text.split()) for text in TEXTS]
+    assert columns["_unigram"] / math.log(10) == pytest.approx(unigrams, abs=1e-4)
     words = ours.word_scores(TEXTS[1])
     assert [each.word for each in words if each.oov] == ["zebra", "zebra"]
     assert sum(each.log_prob for each in words) == pytest.approx(expected[1], abs=1e-4)
@@ -138,7 +140,10 @@ def test_the_cached_spelling_is_the_plain_one(tmp_path, model):
         "?",
     ]
     texts = [" ".join(rng.choices(words, k=rng.randrange(5))) for _ in range(300)]
-    spelled, unknown = lm.spelling.spell(texts)
-    for text, together, count in zip(texts, spelled, unknown, strict=True):
-        alone = [t if t in lm.spelling.known else "<unk>" for t in lm.spelling.tokens(text)]
-        assert (together, count) == (" ".join(alone), alone.count("<unk>"))
+    outside, columns = kenlm.Model(str(tmp_path / "lm.arpa")), lm.columns(texts)
+    for row, text in enumerate(texts):
+        tokens = lm.spelling.tokens(text)
+        unigrams = sum(outside.score(token, bos=False, eos=False) for token in tokens)
+        log10 = [columns[name][row] / math.log(10) for name in ("", "_unigram")]
+        assert log10 == pytest.approx([outside.score(" ".join(tokens)), unigrams], abs=1e-4)
+        assert columns["_oov"][row] == sum(token not in outside for token in tokens)
