@@ -15,6 +15,7 @@ transformers = require("transformers", "whisper")
 
 _SPOKEN = TextPolicy(case="lower", strip_punctuation=True)
 _TOKENS_PER_SECOND = 20  # above real speech in any script; it ends a beam that loops
+_SLACK_CHARACTERS, _SLACK_SHARE = 20, 0.15
 _UNFILLED = -1e6  # the search marks places that no beam reached with scores below this
 
 Tokens = tuple[int, ...]
@@ -88,7 +89,7 @@ class WhisperDecoder:
             if mean > _UNFILLED:
                 hypothesis = Hypothesis(self._text(tokens), {"acoustic": mean * len(tokens)})
                 distinct.setdefault(self._words(tokens), hypothesis)
-        return list(distinct.values())
+        return without_runaways(list(distinct.values()))
 
     def _prompt(self, encoded: Any) -> list[int]:
         config = self._config
@@ -106,6 +107,20 @@ class WhisperDecoder:
 
     def _words(self, tokens: Tokens) -> Words:
         return tuple(_SPOKEN.tokens(self._text(tokens)))
+
+
+def without_runaways(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    """Drop alternatives much shorter or longer than the first.
+
+    Whisper can skip or repeat a whole clause for a few nats. No linear weighting guards against
+    both, and one such pick outweighs all that an LM gains elsewhere.
+    """
+    lengths = [len(" ".join(_SPOKEN.tokens(each.text))) for each in hypotheses]
+    return [
+        hypothesis
+        for hypothesis, length in zip(hypotheses, lengths, strict=True)
+        if abs(length - lengths[0]) <= max(_SLACK_CHARACTERS, _SLACK_SHARE * lengths[0])
+    ]
 
 
 @dataclass

@@ -13,6 +13,7 @@ import lmtrain
 from lmtrain.errors import InputError
 from lmtrain.normalize import TextPolicy
 from rescore import plugins
+from rescore.decoders import Hypothesis
 from rescore.formats import read_nbest
 from rescore.harness import Settings, decode
 
@@ -156,6 +157,17 @@ def test_whisper_scores_are_summed_log_probabilities(recogniser, needs, samples)
             logits = model(features, decoder_input_ids=tokens[None, :-1]).logits[0]
         forced = logits.log_softmax(-1).gather(1, tokens[1:, None])[3:].sum()
         assert each.scores["acoustic"] == pytest.approx(forced.item(), abs=1e-3)
+
+
+def test_whisper_drops_alternatives_that_skip_or_repeat_a_clause(needs):
+    needs("torch"), needs("transformers")
+    from rescore.decoders.whisper import without_runaways
+
+    start, clause = "It was 1851,", "and the boats had all come home."
+    texts = [f"{start} {clause}", f"It was eighteen fifty one {clause}"]
+    texts += [start, f"{start} {clause} {clause}"]
+    kept = without_runaways([Hypothesis(text, {}) for text in texts])
+    assert [each.text for each in kept] == texts[:2]
 
 
 @pytest.mark.parametrize(
