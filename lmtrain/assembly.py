@@ -1,0 +1,137 @@
+"""Building a model's tree from listed n-grams, as reading and mixing need."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from lmtrain.arrays import Array, Floats, Ints, Singles, offsets_of
+from lmtrain.kernels.tree import final_entries
+from lmtrain.model import BackoffModel, flag_backoffs, link_levels, per_history
+from lmtrain.partition import Partition
+from lmtrain.sharded import ModelLevel, log10
+from lmtrain.smoothing.base import Distribution, back_off
+from lmtrain.storage import Inbox, Parcel, Stored, inbox
+from lmtrain.tree import Level, concatenate, grow_tree, left_extensions
+from lmtrain.vocab import Vocabulary
+from lmtrain.workspace import Workspace
+
+L = TypeVar("L", bound=Level)
+
+NAN_BITS = int(np.float32(np.nan).view(np.int32))
+"""Payload columns are integers, so probabilities travel as their bits."""
+
+
+@dataclass
+class Placed:
+    """One shard's tree, and where in it each listed n-gram landed."""
+
+    levels: list[Level]
+    entry: Ints
+    """For each row, numbered on from one level to the next."""
+    payload: Ints
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.levels))
+
+    def by_level(self, per_entry: Array) -> list[Array]:
+        return np.split(per_entry, offsets_of(list(map(len, self.levels)))[1:-1])
+
+
+@dataclass
+class Assembler:
+    """Takes n-grams of orders 2 and up in any order. Missing suffixes join the tree."""
+
+    order: int
+    partition: Partition
+
+    @staticmethod
+    def balanced(order: int, unigram_log10_prob: Singles, ngrams: int) -> "Assembler":
+        """Guess each word's share of the n-grams from its probability."""
+        share = 10 ** np.clip(np.nan_to_num(unigram_log10_prob, nan=-9), -9, -1).astype(np.float64)
+        weights = (share / share.sum() * ngrams).astype(np.int64)
+        return Assembler(order, Partition.balance(weights, split=False))
+
+    def parcel(self, words: Ints, *payload: Ints | int) -> Parcel:
+        """Pack n-grams of one order, last word first, with the same payload columns each time."""
+        rows = np.full((len(words), self.order + len(payload)), -1, np.int32)
+        for column, values in enumerate(words.T):
+            rows[:, column] = values
+        for column, more in enumerate(payload, self.order):
+            rows[:, column] = more
+        grouped, offsets = self.partition.group(rows, 2)
+        return Parcel(Stored(grouped), rows.shape[1], offsets)
+
+    def assemble(
+        self, parcels: Sequence[Parcel], finish: Callable[[Placed], list[L]], space: Workspace
+    ) -> list[L]:
+        """Levels 2 and up. `finish` turns each shard's payload into columns."""
+        inboxes = (inbox(parcels, shard) for shard in range(len(self.partition)))
+        tasks = [(0, partial(self._place, rows, finish)) for rows in inboxes]
+        shards = list(space.run(tasks, "sorting"))
+        tasks.clear()
+        for parcel in parcels:
+            parcel.rows.discard()
+        return concatenate(shards)
+
+    def _place(self, received: Inbox, finish: Callable[[Placed], list[L]]) -> list[L]:
+        levels, _, rows = grow_tree(received.load(), self.order, len(self.partition.first))
+        entry = np.empty(len(rows), np.int32)
+        final_entries(rows, offsets_of(list(map(len, levels))), entry)
+        return finish(Placed(levels, entry, rows[:, self.order :]))
+
+
+def fill_backed_off(
+    levels: Sequence[Level],
+    links: Sequence[Ints],
+    log10_prob: list[Singles],
+    backoff: list[Singles],
+) -> None:
+    """Give each entry whose probability is NaN the one that backing off gives it."""
+    for k, level in enumerate(levels[1:], 1):
+        missing = np.flatnonzero(np.isnan(log10_prob[k]))
+        if len(missing):
+            weight = per_history(backoff[k - 1], links[k - 1], len(level.parent))
+            lower = log10_prob[k - 1].take(level.suffix.take(missing))
+            log10_prob[k][missing] = lower + level.spread(weight).take(missing)
+
+
+def normalized(
+    vocab: Vocabulary, levels: Sequence[Level], prob: list[Floats]
+) -> list[Distribution]:
+    """Choose back-off weights with which every history sums to 1. Overwrites `prob`."""
+    for level, own in zip(levels, prob, strict=True):
+        own[level.word == vocab.bos] = 0
+    distributions = [Distribution(prob[0] / prob[0].sum(), np.ones(1))]
+    for level, own in zip(levels[1:], prob[1:], strict=True):
+        distributions.append(back_off(level, own, np.ones(len(level), bool), distributions[-1]))
+    return distributions
+
+
+def model_of(
+    vocab: Vocabulary,
+    levels: Sequence[Level],
+    distributions: Sequence[Distribution],
+    links: list[Ints] | None = None,
+) -> BackoffModel:
+    links = link_levels(levels) if links is None else links
+    backoffs = [
+        flag_backoffs(np.append(log10(upper.backoff), np.float32(0)).take(link), link)
+        for link, upper in zip(links, distributions[1:], strict=True)
+    ]
+    backoffs.append(np.full(len(levels[-1]), -0.0, np.float32))
+    columns = zip(levels, distributions, backoffs, left_extensions(levels), strict=True)
+    finished = [
+        ModelLevel(
+            **level.shape(),
+            log10_prob=np.minimum(log10(own.prob), 0),
+            backoff=backoff,
+            extensions=extensions,
+        )
+        for level, own, backoff, extensions in columns
+    ]
+    finished[0].log10_prob[vocab.bos] = 0
+    return BackoffModel(vocab, finished, links)

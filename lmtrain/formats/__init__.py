@@ -1,0 +1,1 @@
+"""File formats: text, count files, ARPA and KenLM binaries."""

@@ -1,0 +1,69 @@
+"""Writing ARPA in the one dialect that KenLM, Kaldi, PocketSphinx and pyctcdecode all read.
+
+That means tabs, LF, a back-off on every line below the top order, and none at the top.
+"""
+
+from functools import partial
+from typing import IO
+
+import numpy as np
+
+from lmtrain.arrays import Bytes, Ints, Longs
+from lmtrain.kernels.arpa import NUMBER_BYTES, format_ngrams
+from lmtrain.normalize import UNK
+from lmtrain.sharded import ModelLevel, ModelShard, ShardedModel
+from lmtrain.storage import Stored
+from lmtrain.tree import history_words
+from lmtrain.vocab import as_bytes
+
+Spelling = tuple[Bytes, Longs]
+
+
+def write_arpa(model: ShardedModel, stream: IO[bytes], unk: str = UNK) -> None:
+    sizes, vocab, space = model.sizes, model.vocab, model.space
+    starts = vocab.starts + len(unk.encode()) - len(UNK)
+    starts[0] = 0
+    spelling = as_bytes(unk.encode() + vocab.spelling[len(UNK) :].tobytes() + bytes(8)).copy()
+    shared = space.store.put((spelling, starts))
+
+    counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
+    stream.write(f"\\data\\\n{counts}\n\\1-grams:\n".encode())
+    stream.write(_lines(np.zeros((1, 0), np.int32), model.unigrams, False, (spelling, starts)).data)
+    for order in range(2, model.order + 1):
+        stream.write(f"\n\\{order}-grams:\n".encode())
+        line_bytes = 64 + 20 * order
+        tasks = [
+            (
+                line_bytes * shard.sizes[order - 2] + 32 * sum(shard.sizes) + 40 * len(vocab),
+                partial(_shard_lines, shard, order, order == model.order, shared),
+            )
+            for shard in model.shards
+            if order in shard.orders()
+        ]
+        space.expect(max(cost for cost, _ in tasks))
+        for lines in space.run(tasks, f"writing {order}-grams"):
+            stream.write(lines.data)
+    stream.write(b"\n\\end\\\n")
+
+
+def _shard_lines(shard: ModelShard, order: int, top: bool, spelling: Stored[Spelling]) -> Bytes:
+    levels = shard.tree(order)
+    return _lines(history_words(levels), levels[-1], top, spelling.load())
+
+
+def _lines(histories: Ints, level: ModelLevel, top: bool, words: Spelling) -> Bytes:
+    spelling, starts = words
+    lengths = np.diff(starts)
+    longest = int(lengths.max())
+    if longest <= 64:
+        word_bytes = longest * (histories.shape[1] + 1) * len(level)
+    else:
+        per_history = lengths.take(histories).sum(axis=1)
+        word_bytes = int(per_history @ np.diff(level.offsets) + lengths.take(level.word).sum())
+    # Pages of the buffer that are never written take no memory.
+    out = np.empty(word_bytes + 2 * NUMBER_BYTES * len(level) + 8, np.uint8)
+    used = format_ngrams(
+        histories, level.offsets, level.word, level.log10_prob, level.backoff, top, spelling,
+        starts, out,
+    )  # fmt: skip
+    return out[:used]

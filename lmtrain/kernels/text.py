@@ -1,0 +1,210 @@
+"""Bytes to word ids: running text and the n-gram lines of an ARPA file.
+
+A word table is an open-addressed array of (key, id + 1) slots, with the words spelled out in
+`spelling`, each followed by a space and found through `starts`. A word of up to seven bytes is
+its own key, read as a number in base 257. Longer ones are compared byte by byte.
+"""
+
+import numpy as np
+
+from lmtrain.arrays import Bytes, Ints, Keys, Longs, Singles
+from lmtrain.kernels import helper, kernel
+
+UNK_ID, BOS_ID, EOS_ID, UPPER_UNK_ID = range(4)
+"""The ids with which every word table starts."""
+
+BAD_NUMBER, BAD_FIELDS, UNKNOWN_WORD = 1, 2, 3
+
+_LF, _CR, _SPACE = 10, 13, 32
+_LONG = np.uint64(1 << 63)
+_POWERS = 10.0 ** np.arange(309)
+
+
+@helper
+def _is_space(byte: int) -> bool:
+    return byte <= _SPACE and (byte == _SPACE or 9 <= byte <= _CR)
+
+
+@helper
+def _read_word(data: Bytes, start: int) -> tuple[int, np.uint64]:
+    """Return where the word ends, and its key. The data ends with white space."""
+    at, key = np.uint64(start), np.uint64(0)
+    while not _is_space(data[at]):
+        key = key * np.uint64(257) + np.uint64(data[at]) + np.uint64(1)
+        at += np.uint64(1)
+    end = np.int64(at)
+    return int(end), key | (_LONG if end - start > 7 else np.uint64(0))
+
+
+@helper
+def _find_slot(
+    data: Bytes, start: int, end: int, key: np.uint64, slots: Keys, spelling: Bytes, starts: Longs
+) -> np.uint64:
+    """Return the slot that holds the word, or the empty one where it belongs."""
+    mask = np.uint64(len(slots) - 1)
+    mixed = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+    slot = (mixed >> np.uint64(32)) & mask
+    while slots[slot, 1]:
+        if slots[slot, 0] == key:
+            if key < _LONG:
+                break
+            word = np.int64(slots[slot, 1]) - 1
+            at = starts[word]
+            if starts[word + 1] - at - 1 == end - start:
+                same = 0
+                while start + same < end and spelling[at + same] == data[start + same]:
+                    same += 1
+                if start + same == end:
+                    break
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
+def tokenize(
+    data: Bytes, slots: Keys, spelling: Bytes, starts: Longs, size: int, learn: bool, out: Ints
+) -> tuple[int, int]:
+    """Write the id of each word, and `BOS_ID` for each line end.
+
+    New words join the table if `learn`, and are `UNK_ID` otherwise. Returns the number of ids
+    (-1 if the table became half full first) and the table's new size.
+    """
+    at = found = 0
+    while at < len(data):
+        byte = data[at]
+        if _is_space(byte):
+            if byte == _LF or byte == _CR:  # noqa: SIM109
+                out[found] = BOS_ID
+                found += 1
+            at += 1
+            continue
+        end, key = _read_word(data, at)
+        slot = _find_slot(data, at, end, key, slots, spelling, starts)
+        if learn and not slots[slot, 1]:
+            if 2 * size >= len(slots):
+                return -1, size
+            for i in range(end - at):
+                spelling[starts[size] + i] = data[at + i]
+            starts[size + 1] = starts[size] + end - at + 1
+            spelling[starts[size + 1] - 1] = _SPACE
+            size += 1
+            slots[slot, 0], slots[slot, 1] = key, size
+        out[found] = max(np.int64(slots[slot, 1]) - 1, UNK_ID)
+        found += 1
+        at = end + 1 if data[end] == _SPACE else end
+    return found, size
+
+
+@kernel
+def collapse_boundaries(ids: Ints) -> int:
+    """Turn each run of line ends and sentence markers into one `BOS_ID`. Returns the length."""
+    kept, previous = 0, -1
+    for word in ids:
+        word = BOS_ID if word == EOS_ID else UNK_ID if word == UPPER_UNK_ID else word
+        ids[kept] = word
+        kept += (word != BOS_ID) | (previous != BOS_ID)
+        previous = word
+    return kept
+
+
+@helper
+def _skip_blanks(data: Bytes, at: int) -> int:
+    while data[at] != _LF and _is_space(data[at]):
+        at += 1
+    return at
+
+
+@helper
+def _read_digits(data: Bytes, at: int, value: float) -> tuple[int, float]:
+    while 48 <= data[at] <= 57:
+        value = value * 10 + (data[at] - 48)
+        at += 1
+    return at, value
+
+
+@helper
+def _read_number(data: Bytes, at: int) -> tuple[int, float]:
+    """Return where the decimal number ends, and its value: NaN if it is malformed."""
+    sign = -1.0 if data[at] == 45 else 1.0
+    at += (data[at] == 45) | (data[at] == 43)
+    if data[at] | 32 == 105 and data[at + 1] | 32 == 110 and data[at + 2] | 32 == 102:  # inf
+        return at + 3, (sign * np.inf if _is_space(data[at + 3]) else np.nan)
+    end, value = _read_digits(data, at, 0.0)
+    digits, exponent = end - at, 0
+    if data[end] == 46:
+        at = end + 1
+        end, value = _read_digits(data, at, value)
+        digits, exponent = digits + end - at, at - end
+    if data[end] | 32 == 101:
+        negative = data[end + 1] == 45
+        at = end + 1 + (negative | (data[end + 1] == 43))
+        end, power = _read_digits(data, at, 0.0)
+        digits = digits if end > at else 0
+        exponent += int(min(power, 999.0)) * (-1 if negative else 1)
+    if digits == 0 or not _is_space(data[end]):
+        return end, np.nan
+    scale = _POWERS[min(abs(exponent), 308)]
+    return end, sign * (value / scale if exponent < 0 else value * scale)
+
+
+@kernel
+def parse_ngrams(
+    data: Bytes, slots: Keys, spelling: Bytes, starts: Longs, words: Ints, values: Singles,
+    lines: Ints,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Parse lines of `log10_prob word... [backoff]`, which end with a line feed.
+
+    Row i gets its words, last first; its two values, the back-off NaN if absent; and its line,
+    counted from 0. Returns the rows, the lines read, and the fault that stopped the reading.
+    """
+    order = words.shape[1]
+    at = row = line = 0
+    while at < len(data):
+        at = _skip_blanks(data, at)
+        if data[at] != _LF:
+            at, value = _read_number(data, at)
+            if value != value:
+                return row, line, BAD_NUMBER
+            values[0, row], values[1, row], lines[row] = value, np.nan, line
+            for position in range(order):
+                at = _skip_blanks(data, at)
+                if data[at] == _LF:
+                    return row, line, BAD_FIELDS
+                end, key = _read_word(data, at)
+                word = np.int64(slots[_find_slot(data, at, end, key, slots, spelling, starts), 1])
+                if word == 0:
+                    return row, line, UNKNOWN_WORD
+                words[row, order - 1 - position], at = word - 1, end
+            at = _skip_blanks(data, at)
+            if data[at] != _LF:
+                at, value = _read_number(data, at)
+                if value != value:
+                    return row, line, BAD_NUMBER
+                values[1, row] = value
+                at = _skip_blanks(data, at)
+                if data[at] != _LF:
+                    return row, line, BAD_FIELDS
+            row += 1
+        at += 1
+        line += 1
+    return row, line, 0
+
+
+@kernel
+def murmur_hashes(spelling: Bytes, starts: Longs, out: Keys) -> None:
+    """MurmurHash64A with seed 0 of each word, which is how KenLM identifies it."""
+    multiplier, shift = np.uint64(0xC6A4A7935BD1E995), np.uint64(47)
+    for word in range(len(out)):
+        at, end = starts[word], starts[word + 1] - 1
+        state = np.uint64(end - at) * multiplier
+        while at < end:
+            length, chunk = min(8, end - at), np.uint64(0)
+            for i in range(length):
+                chunk |= np.uint64(spelling[at + i]) << np.uint64(8 * i)
+            if length == 8:
+                chunk *= multiplier
+                chunk = (chunk ^ (chunk >> shift)) * multiplier
+            state = (state ^ chunk) * multiplier
+            at += length
+        state = (state ^ (state >> shift)) * multiplier
+        out[word] = state ^ (state >> shift)

@@ -1,0 +1,174 @@
+"""Building and walking the tree of histories. See `lmtrain.tree` for its layout."""
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Keys, Longs, Mask, Singles
+from lmtrain.kernels import helper, kernel
+
+
+@kernel
+def fill_rows(tokens: Ints, order: int, bos: int, eos: int, rows: Ints) -> None:
+    """Write the n-gram that ends at each of the last tokens, last word first, padded with -1.
+
+    `bos` separates sentences in `tokens`: it is `eos` when predicted and stops a history.
+    """
+    first = len(tokens) - len(rows)
+    for row in range(len(rows)):
+        at = first + row
+        rows[row, 0] = eos if tokens[at] == bos else tokens[at]
+        stopped = 0
+        for back in range(1, order):
+            word = tokens[np.uint64(at - back)]
+            rows[row, back] = word | stopped
+            stopped |= -np.int32(word == bos)
+
+
+@kernel
+def grow_level(
+    keys: Keys, cuts: Longs, rows: Ints, column: int, last: bool, row_bits: int, word_bits: int,
+    batch_bits: int, histories: Ints, entries: Ints, next_keys: Keys, next_cuts: Longs,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Turn sorted keys into one level, and write the unsorted keys of the next.
+
+    A key is (parent history, context word, row). Only the parent's low `batch_bits` fit in it:
+    `cuts` delimits the batches that share the high bits. Rows are sorted by their last word, so
+    keys sort by history and then by word. Each row's `column` is replaced by its entry, which
+    the next level reads as its suffix.
+
+    Fills `histories` with (parent, context, end) and `entries` with (word, suffix, rows so
+    far). Returns the numbers of histories, entries and next keys.
+    """
+    row_shift, word_shift = np.uint64(row_bits), np.uint64(word_bits)
+    row_mask, word_mask = np.uint64((1 << row_bits) - 1), np.uint64((1 << word_bits) - 1)
+    batch_mask = (1 << batch_bits) - 1
+    history = entry = word = -1
+    passed = 0
+    for batch in range(len(cuts) - 1):
+        previous = ~np.uint64(0)
+        for i in range(cuts[batch], cuts[batch + 1]):
+            key = keys[np.uint64(i)]
+            row, prefix = key & row_mask, key >> row_shift
+            fresh = prefix != previous
+            history += fresh
+            entry += fresh | (rows[row, 0] != word)
+            previous, word = prefix, rows[row, 0]
+            h, e = np.uint64(history), np.uint64(entry)
+            histories[0, h] = (batch << batch_bits) + np.int64(prefix >> word_shift)
+            histories[1, h] = prefix & word_mask
+            histories[2, h] = entry + 1
+            entries[0, e], entries[1, e], entries[2, e] = word, rows[row, column - 1], i + 1
+            rows[row, column] = entry
+            if not last:
+                context = rows[row, column + 1]
+                prefix = (np.uint64(history & batch_mask) << word_shift) | np.uint64(context)
+                next_keys[np.uint64(passed)] = (prefix << row_shift) | row
+                passed += context >= 0
+                next_cuts[np.uint64((history >> batch_bits) + 1)] = passed
+    return history + 1, entry + 1, passed
+
+
+@helper
+def _find(offsets: Ints, word: Ints, history: int, target: int) -> int:
+    low, size = np.int64(offsets[history]), offsets[history + 1] - offsets[history]
+    while size > 1:
+        half = size >> 1
+        low += half if word[np.uint64(low + half)] <= target else 0
+        size -= half
+    return int(low) if size == 1 and word[low] == target else -1
+
+
+@kernel
+def find_entries(offsets: Ints, word: Ints, history: Ints, target: Ints, out: Ints) -> None:
+    for i in range(len(out)):
+        out[i] = _find(offsets, word, history[i], target[i]) if history[i] >= 0 else -1
+
+
+@kernel
+def interleave(
+    offsets: Ints, word: Ints, new_history: Ints, new_word: Ints, old_place: Ints, new_place: Ints
+) -> None:
+    """Where the old entries and some sorted new ones go when they are merged."""
+    old = 0
+    for new in range(len(new_word)):
+        start, end = offsets[new_history[new]], offsets[new_history[new] + 1]
+        while old < start or (old < end and word[old] < new_word[new]):
+            old_place[old] = old + new
+            old += 1
+        new_place[new] = old + new
+    for rest in range(old, len(word)):
+        old_place[rest] = rest + len(new_word)
+
+
+@kernel
+def link_histories(
+    offsets: Ints, context: Ints, suffix: Ints, lower_link: Ints, cursor: Ints,
+    upper_parent: Ints, upper_context: Ints, link: Ints,
+) -> None:  # fmt: skip
+    """Find each n-gram among the histories of the next level, or write -1.
+
+    The n-gram is a child of its suffix's history, and n-grams that share a suffix come in the
+    order of those children, so one `cursor` for each parent replaces a search.
+    """
+    for history in range(len(context)):
+        for entry in range(offsets[history], offsets[history + 1]):
+            parent = lower_link[suffix[entry]]
+            link[entry] = -1
+            if parent >= 0:
+                at = cursor[parent]
+                while at < len(upper_parent) and upper_parent[at] == parent:
+                    if upper_context[at] > context[history]:
+                        break
+                    if upper_context[at] == context[history]:
+                        link[entry] = at
+                        at += 1
+                        break
+                    at += 1
+                cursor[parent] = at
+
+
+@kernel
+def deal_backoffs(
+    word: Ints, is_history: Mask, received: Singles, cursor: Longs, out: Singles
+) -> None:
+    """Hand out back-offs that are sorted by the last word of their n-gram."""
+    for entry in range(len(word)):
+        out[entry] = -0.0
+        if is_history[entry]:
+            last = np.uint32(word[entry])
+            out[entry] = received[np.uint64(cursor[last])]
+            cursor[last] += 1
+
+
+@kernel
+def advance(
+    tokens: Ints, eos: int, lower_entry: Ints, link: Ints, lower_backoff: Singles, offsets: Ints,
+    word: Ints, log10_prob: Singles, order: int, entry: Ints, score: Singles, matched: Ints,
+) -> None:  # fmt: skip
+    """Raise the scores of a token stream from one order to the next.
+
+    `lower_entry` holds the shorter n-gram that ends at each token, or -1. Back-offs are added
+    from the shortest history up, in single precision, exactly as KenLM adds them.
+    """
+    for i in range(len(score)):
+        entry[i + 1] = -1
+        history = lower_entry[i]
+        if history < 0:
+            continue
+        target = tokens[i]
+        if link[history] >= 0 and matched[i] == order - 1:
+            found = _find(offsets, word, link[history], target)
+            if found >= 0:
+                score[i], matched[i] = log10_prob[found], order
+                entry[i + 1] = -1 if target == eos else found
+                continue
+        score[i] += lower_backoff[history]
+
+
+@kernel
+def final_entries(rows: Ints, bases: Longs, out: Ints) -> None:
+    """After `grow_tree`, each row's longest entry, numbered on from level to level by `bases`."""
+    for row in range(len(out)):
+        last = 0
+        for column in range(1, len(bases)):
+            last += rows[row, column] >= 0
+        out[row] = bases[last - 1] + rows[row, last]

@@ -1,0 +1,109 @@
+"""What it means to score sentences, and the scorer for KenLM binaries. Nothing here needs numba."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from lmtrain.arrays import Floats, Ints, Longs, Mask, Singles
+from lmtrain.errors import InputError
+from lmtrain.files import StrPath
+from lmtrain.formats.kenlm_header import binary_words, is_binary
+from lmtrain.normalize import BOS, EOS, UNK
+
+
+@dataclass
+class TokenScores:
+    """One value for each word and sentence end. Sentence i owns `offsets[i]:offsets[i + 1]`."""
+
+    log10_prob: Singles
+    matched: Ints
+    """The length of the longest n-gram of the model that ends at the token."""
+    oov: Mask
+    offsets: Longs
+
+    def totals(self) -> Floats:
+        """The log10 probability of each sentence."""
+        return np.add.reduceat(self.log10_prob, self.offsets[:-1], dtype=np.float64)
+
+
+class HasWords(Protocol):
+    @property
+    def words(self) -> list[str]: ...
+
+
+class LanguageModel(HasWords, Protocol):
+    @property
+    def order(self) -> int: ...
+
+    def score(self, sentences: Sequence[str]) -> TokenScores:
+        """Score sentences whose tokens are separated by spaces, without sentence markers."""
+
+
+def composed_spellings(words: Sequence[str]) -> dict[str, str]:
+    """Text is scored in NFC. For each word stored another way, map that form to the stored one."""
+    if unicodedata.is_normalized("NFC", " ".join(words)):
+        return {}
+    known = set(words)
+    pairs = ((unicodedata.normalize("NFC", word), word) for word in words)
+    return {composed: word for composed, word in pairs if composed not in known}
+
+
+class KenlmModel:
+    """A KenLM binary of any layout, scored by `kenlm`."""
+
+    def __init__(self, path: StrPath) -> None:
+        import kenlm
+
+        config = kenlm.Config()
+        config.show_progress = False
+        try:
+            self._model = kenlm.Model(os.fspath(path), config)
+        except OSError as error:
+            raise InputError(f"{path}: kenlm cannot load it: {error}") from error
+        self._path = path
+
+    @property
+    def order(self) -> int:
+        return int(self._model.order)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return binary_words(self._path)
+
+    @cached_property
+    def _stored_spelling(self) -> dict[str, str]:
+        return composed_spellings(self.words)
+
+    def score(self, sentences: Sequence[str]) -> TokenScores:
+        scores: list[tuple[float, int, bool]] = []
+        ends = [0]
+        for sentence in sentences:
+            if not sentence.isascii() and (stored := self._stored_spelling):
+                sentence = " ".join(stored.get(word, word) for word in sentence.split(" "))
+            scores.extend(self._model.full_scores(sentence))
+            ends.append(len(scores))
+        table = np.array(scores, [("prob", "f4"), ("matched", "i4"), ("oov", "?")])
+        return TokenScores(table["prob"], table["matched"], table["oov"], np.array(ends))
+
+
+def open_model(path: StrPath, encoding: str = "utf-8") -> LanguageModel:
+    """Open an ARPA file of any dialect and order, or a KenLM binary."""
+    if is_binary(path):
+        return KenlmModel(path)
+    from lmtrain.formats.arpa_reader import load
+
+    return load(path, encoding)
+
+
+def word_list(model: HasWords | StrPath) -> list[str]:
+    """A model's words without the markers, sorted, as CTC decoders need them."""
+    if isinstance(model, str | os.PathLike):
+        words = binary_words(model) if is_binary(model) else open_model(model).words
+    else:
+        words = model.words
+    return sorted(set(words) - {UNK, BOS, EOS})

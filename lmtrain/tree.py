@@ -1,0 +1,245 @@
+"""The layout that counts and models share: a tree of histories, one `Level` for each order.
+
+A history's parent is the history without its earliest word. Histories are sorted by parent and
+then by that word, and each lists its successors by word id. Every n-gram's suffix is present.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from lmtrain.arrays import Array, Ints, Longs, Mask, offsets_of
+from lmtrain.kernels.grouping import group_rows, tally
+from lmtrain.kernels.tree import find_entries, grow_level
+
+_BATCH_BITS = 11
+"""Keys are sorted in batches of this many bits of histories, which keeps a sort in cache."""
+
+
+@dataclass
+class Level:
+    """The n-grams of one order. Subclasses add columns with one value for each entry."""
+
+    parent: Ints
+    """For each history, its parent in the level below."""
+    context: Ints
+    """For each history, its earliest word."""
+    offsets: Ints
+    """History h owns entries `offsets[h]:offsets[h + 1]`."""
+    word: Ints
+    """For each entry, the word predicted."""
+    suffix: Ints
+    """For each entry, the n-gram without its earliest word, in the level below."""
+
+    def __len__(self) -> int:
+        return len(self.word)
+
+    def shape(self) -> dict[str, Any]:
+        """The fields that any subclass starts from."""
+        return {field.name: getattr(self, field.name) for field in fields(Level)}
+
+    def columns(self) -> dict[str, Array]:
+        """Every array with one value for each entry."""
+        names = [field.name for field in fields(self)[3:]]
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def with_columns(self, columns: dict[str, Any], **changes: Any) -> Self:
+        return replace(self, **columns, **changes)
+
+    def spread(self, per_history: Array) -> Array:
+        """Repeat each history's value for its entries."""
+        return np.repeat(per_history, np.diff(self.offsets), axis=0)
+
+    def history(self) -> Ints:
+        """The history of each entry."""
+        return self.spread(np.arange(len(self.parent), dtype=np.int32))
+
+    def find(self, history: Ints, word: Ints) -> Ints:
+        """The entry of each word after each history, or -1. A history of -1 has none."""
+        found = np.empty(len(word), np.int32)
+        find_entries(self.offsets, self.word, history, word, found)
+        return found
+
+    def sums(self, per_entry: Array) -> Array:
+        """Add up the values of each history's entries."""
+        return np.bincount(self.history(), per_entry, len(self.parent))
+
+
+L = TypeVar("L", bound=Level)
+
+
+def unigram_level(size: int) -> Level:
+    """One empty history that lists the whole vocabulary, so that an entry is a word id."""
+    ids = np.arange(size, dtype=np.int32)
+    root = np.zeros(1, np.int32)
+    return Level(root, root - 1, np.array([0, size], np.int32), ids, ids)
+
+
+def grow_tree(rows: Ints, order: int, words: int) -> tuple[list[Level], list[Ints], Ints]:
+    """Build levels 2 to `order` from n-grams written last word first and padded with -1.
+
+    Returns the levels, the number of rows that pass through each entry, and the rows in a new
+    order, with the entry of each row's k-gram in column k - 1. Further columns ride along.
+    """
+    rows, _ = group_rows(rows, np.ascontiguousarray(rows[:, 0]), words)
+    size = len(rows)
+    row_bits, word_bits = size.bit_length(), words.bit_length()
+    batch_bits = min(_BATCH_BITS, 63 - row_bits - word_bits)
+    keys = (rows[:, 1].astype(np.uint64) << np.uint64(row_bits)) | np.arange(size, dtype=np.uint64)
+    cuts = np.array([0, size])
+    histories, entries = np.empty((2, 3, size), np.int32)
+    levels, counts = [], []
+    for column in range(1, order):
+        for start, stop in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
+            keys[start:stop].sort()
+        next_cuts = np.zeros((size >> batch_bits) + 2, np.int64)
+        n_histories, n_entries, _ = grow_level(
+            keys, cuts, rows, column, column == order - 1, row_bits, word_bits, batch_bits,
+            histories, entries, keys, next_cuts,
+        )  # fmt: skip
+        cuts = next_cuts[: ((n_histories - 1) >> batch_bits) + 2]
+        parent, context, ends = histories[:, :n_histories]
+        word, suffix, passed = entries[:, :n_entries]
+        offsets = np.concatenate([np.zeros(1, np.int32), ends])
+        levels.append(Level(parent.copy(), context.copy(), offsets, word.copy(), suffix.copy()))
+        counts.append(passed.copy())
+        counts[-1][1:] -= passed[:-1]
+    return levels, counts, rows
+
+
+def left_extensions(levels: Sequence[Level]) -> list[Ints]:
+    """For each entry, the number of n-grams one word longer that end with it."""
+    above = [level.suffix for level in levels[1:]] + [np.zeros(0, np.int32)]
+    return [tally(suffix, len(level)) for level, suffix in zip(levels, above, strict=False)]
+
+
+def pair_keys(major: Array, minor: Array) -> Longs:
+    """Keys that sort as the pairs do."""
+    return (major.astype(np.int64) << 32) | minor
+
+
+def find_keys(keys: Longs, wanted: Longs) -> Ints:
+    """The index of each wanted key among sorted keys, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1, np.int32)
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, at, -1).astype(np.int32)
+
+
+def locate(levels: Sequence[Level], rows: Ints) -> tuple[Ints, Ints]:
+    """Find the history and the entry of each row at every level from the unigrams up, or -1."""
+    history, entry = np.zeros((2, len(levels), len(rows)), np.int32)
+    entry[0] = rows[:, 0]
+    for k, level in enumerate(levels[1:], 1):
+        wanted = pair_keys(history[k - 1], rows[:, k])
+        history[k] = find_keys(pair_keys(level.parent, level.context), wanted)
+        entry[k] = level.find(history[k], entry[0])
+    return history, entry
+
+
+def history_words(levels: Sequence[Level]) -> Ints:
+    """The words of each history of the last of levels 2 and up, last word first."""
+    words = np.empty((len(levels[-1].parent), len(levels)), np.int32)
+    words[:, -1], ancestor = levels[-1].context, levels[-1].parent
+    for column in range(len(levels) - 2, -1, -1):
+        words[:, column] = levels[column].context.take(ancestor)
+        ancestor = levels[column].parent.take(ancestor)
+    return words
+
+
+def ngram_rows(levels: Sequence[Level]) -> Ints:
+    """The words of each entry of the last of levels 2 and up, last word first."""
+    return np.column_stack([levels[-1].word, levels[-1].spread(history_words(levels))])
+
+
+def select(levels: Sequence[L], keep: Sequence[Mask]) -> list[L]:
+    """Keep the marked entries of levels 2 and up. Their suffixes must be marked too."""
+    selected: list[L] = []
+    new_entry = new_history = np.zeros(0, np.int32)
+    for level, mask in zip(levels, keep, strict=True):
+        kept = np.flatnonzero(mask)
+        columns = {name: column.take(kept) for name, column in level.columns().items()}
+        entry_index = offsets_of(mask).astype(np.int32)
+        offsets = entry_index.take(level.offsets)
+        occupied = offsets[1:] > offsets[:-1]
+        columns["parent"], columns["context"] = level.parent[occupied], level.context[occupied]
+        columns["offsets"] = np.concatenate([offsets[:1], offsets[1:][occupied]])
+        if selected:
+            columns["suffix"] = new_entry.take(columns["suffix"])
+            columns["parent"] = new_history.take(columns["parent"])
+        new_entry, new_history = entry_index, offsets_of(occupied).astype(np.int32)
+        selected.append(level.with_columns(columns))
+    return selected
+
+
+def merge_bigrams(parts: Sequence[L], reducers: dict[str, np.ufunc]) -> L:
+    """Unite the bigrams that the parts of a split word found.
+
+    Columns without a reducer are the same wherever they occur.
+    """
+    word = np.concatenate([part.word for part in parts])
+    order = np.argsort(word, kind="stable")
+    starts = np.flatnonzero(np.diff(word[order], prepend=-1))
+    columns = {}
+    for name in parts[0].columns():
+        column = np.concatenate([getattr(part, name) for part in parts])[order]
+        merged = reducers[name].reduceat(column, starts) if name in reducers else column[starts]
+        columns[name] = merged.astype(column.dtype)
+    holder = max(parts, key=lambda part: len(part.parent))
+    offsets = np.array([0, len(starts)], np.int32)[: len(holder.parent) + 1]
+    return holder.with_columns(columns, offsets=offsets)
+
+
+def with_bigrams(levels: Sequence[L], bigrams: L) -> list[L]:
+    """Put a split word's merged bigrams in place of those of one part, in levels 2 and up."""
+    new_index = np.searchsorted(bigrams.word, levels[0].word).astype(np.int32)
+    trigrams = [replace(level, suffix=new_index.take(level.suffix)) for level in levels[1:2]]
+    return [bigrams, *trigrams, *levels[2:]]
+
+
+def concatenate(shards: Sequence[Sequence[L]]) -> list[L]:
+    """Join levels 2 and up of consecutive shards that share no history."""
+    joined = []
+    history_base = entry_base = np.zeros(len(shards) + 1, np.int64)
+    for parts in zip(*shards, strict=True):
+        own_base = offsets_of([len(part) for part in parts])
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ["context", *parts[0].columns()]
+            if name != "suffix"
+        }
+        columns["suffix"] = _rebase([part.suffix for part in parts], entry_base)
+        columns["parent"] = _rebase([part.parent for part in parts], history_base)
+        ends = [np.zeros(1, np.int32), *(part.offsets[1:] for part in parts)]
+        columns["offsets"] = _rebase(ends, np.concatenate([[0], own_base]))
+        joined.append(parts[0].with_columns(columns))
+        history_base, entry_base = offsets_of([len(part.parent) for part in parts]), own_base
+    return joined
+
+
+def _rebase(parts: list[Ints], bases: Longs) -> Ints:
+    bounds = offsets_of([len(part) for part in parts])
+    out = np.empty(bounds[-1], np.int32)
+    for i, part in enumerate(parts):
+        np.add(part, int(bases[i]), out=out[bounds[i] : bounds[i + 1]])
+    return out
+
+
+def slice_histories(levels: Sequence[L], start: int, stop: int) -> list[L]:
+    """The subtree under a range of the bigram histories, in levels 2 and up."""
+    sliced = []
+    history_base = entry_base = 0
+    for k, level in enumerate(levels):
+        if k:
+            history_base = start
+            start, stop = np.searchsorted(level.parent, np.array([start, stop], np.int32)).tolist()
+        first, last = int(level.offsets[start]), int(level.offsets[stop])
+        columns = {name: column[first:last] for name, column in level.columns().items()}
+        columns["suffix"] = columns["suffix"] - entry_base
+        columns["parent"] = level.parent[start:stop] - history_base
+        columns["context"] = level.context[start:stop]
+        sliced.append(level.with_columns(columns, offsets=level.offsets[start : stop + 1] - first))
+        entry_base = first
+    return sliced
