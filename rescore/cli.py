@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import importlib.util
 import sys
 from collections.abc import Sequence
 
@@ -25,8 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"rescore.commands.{name}"):
-            importlib.import_module(f"rescore.commands.{name}").add_parser(subparsers)
+        importlib.import_module(f"rescore.commands.{name}").add_parser(subparsers)
     return parser
 
 

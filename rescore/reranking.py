@@ -144,7 +144,7 @@ def tune(
     # Where the scores do not explain the decoder's order, the order itself is evidence.
     columns = [name for name in nbest.scores if name != RANK or not explained]
     anchors = [name for name in decoder if decoder[name] > 0 and (explained or name == "acoustic")]
-    found = tune_columns(nbest, errors, columns, anchors[0] if anchors else None, use)
+    found = tune_columns(nbest, errors, columns, anchors[0] if anchors else None, use, scorers)
     if found is None:
         first_pass = decoder if decoder and lists.order_agreement == 1 else {RANK: 1.0}
         found = dict.fromkeys(columns, 0.0) | first_pass

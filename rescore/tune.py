@@ -1,5 +1,6 @@
 """Choosing the weights of score columns to minimise errors on labelled lists."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ MAX_DEPTH = 1000
 """Tuning looks at this many hypotheses of a list, from the top."""
 SMOOTHING = (10.0, 1.0)
 """Penalties on the squared length of the weights. Short weights make soft posteriors."""
+PRIOR = 3.0
+"""The weight expected of a trusted column of unit spread. It steadies tuning on a few lists."""
 _MAX_SWEEPS = 5
 _OUTLIER = 1000.0
 
@@ -40,13 +43,16 @@ class Problem:
         """The errors of each list's best-scoring hypothesis."""
         return self.errors[first_argmax(weights @ self.features, self.offsets)]
 
-    def expected_errors(self, weights: Floats, penalty: float) -> tuple[float, Floats]:
-        """Σ softmax(w·x) × errors + penalty × |w|² / 2, and its gradient."""
+    def expected_errors(
+        self, weights: Floats, penalty: float, prior: Floats
+    ) -> tuple[float, Floats]:
+        """Σ softmax(w·x) × errors + penalty × |w - prior|² / 2, and its gradient."""
         posteriors = np.exp(log_softmax(weights @ self.features, self.offsets))
         risks = np.add.reduceat(posteriors * self.errors, self.offsets[:-1])
         excess = self.errors - np.repeat(risks, np.diff(self.offsets))
-        value = risks.sum() + penalty * (weights @ weights) / 2
-        return value, self.features @ (posteriors * excess) + penalty * weights
+        pull = weights - prior
+        value = risks.sum() + penalty * (pull @ pull) / 2
+        return value, self.features @ (posteriors * excess) + penalty * pull
 
 
 def tune_columns(
@@ -55,18 +61,24 @@ def tune_columns(
     columns: list[str],
     anchor: str | None = None,
     use: NDArray[np.bool_] | None = None,
+    trusted: Collection[str] = (),
 ) -> dict[str, float] | None:
     """Weights for `columns`, or None unless they clearly beat each list's first hypothesis.
 
     Only the utterances in `use` are seen. `anchor` is the decoder's own score. Its weight is
     never negative, which can pay on a few lists but not on the next ones, and is 1 if positive.
+    The penalty draws it and the `trusted` columns to a positive weight, and the rest to zero.
     """
     problem = _pose(nbest, errors, {name: nbest.scores[name] for name in columns}, use)
     if problem is None:
         return None
     floors = np.array([0.0 if name == anchor else -np.inf for name in columns])
-    weights = _line_searches(problem, _minimise_expected_errors(problem, floors), floors)
-    if not _clearly_better(problem.chosen_errors(weights), problem.errors[problem.offsets[:-1]]):
+    believed = [PRIOR * (name == anchor or name in trusted) for name in columns]
+    prior = np.array(believed) * problem.features.any(axis=1)
+    weights = _minimise_expected_errors(problem, floors, prior)
+    weights = _line_searches(problem, weights, floors, prior > 0)
+    gains = problem.errors[problem.offsets[:-1]] - problem.chosen_errors(weights)
+    if not _beyond_luck(gains, sigmas=1):
         return None
     raw = dict(zip(columns, (weights / problem.spreads).tolist(), strict=True))
     unit = raw.get(anchor or "") or 1.0
@@ -95,14 +107,14 @@ def _pose(
     return Problem(features, errors[rows].astype(np.float64), offsets, spreads)
 
 
-def _minimise_expected_errors(problem: Problem, floors: Floats) -> Floats:
+def _minimise_expected_errors(problem: Problem, floors: Floats, prior: Floats) -> Floats:
     """Anneal: each solution starts a sharper, and so less convex, problem."""
-    weights = np.zeros(len(problem.features))
+    weights = prior
     for penalty in SMOOTHING:
         weights = minimize(
             problem.expected_errors,
             weights,
-            args=(penalty,),
+            args=(penalty, prior),
             method="L-BFGS-B",
             jac=True,
             bounds=Bounds(floors, np.inf),
@@ -111,8 +123,13 @@ def _minimise_expected_errors(problem: Problem, floors: Floats) -> Floats:
     return weights
 
 
-def _line_searches(problem: Problem, weights: Floats, floors: Floats) -> Floats:
-    """Move one weight at a time to its exact optimum, where the gain is more than luck."""
+def _line_searches(
+    problem: Problem, weights: Floats, floors: Floats, trusted: NDArray[np.bool_]
+) -> Floats:
+    """Move one weight at a time to its exact optimum, where the gain is more than luck.
+
+    A trusted column may also make a smaller gain that breaks no utterance.
+    """
     chosen = problem.chosen_errors(weights)
     for _ in range(_MAX_SWEEPS):
         moved = False
@@ -120,19 +137,18 @@ def _line_searches(problem: Problem, weights: Floats, floors: Floats) -> Floats:
             trial = weights.copy()
             scores = weights @ problem.features
             trial[index] += best_step(scores, slopes, problem.errors, problem.offsets)
-            errors = problem.chosen_errors(trial)
-            if trial[index] >= floors[index] and _clearly_better(errors, chosen, sigmas=2):
-                weights, chosen, moved = trial, errors, True
+            gains = chosen - problem.chosen_errors(trial)
+            free = trusted[index] and trial[index] > 0 and gains.min() >= 0 and gains.any()
+            if trial[index] >= floors[index] and (free or _beyond_luck(gains, sigmas=2)):
+                weights, chosen, moved = trial, chosen - gains, True
         if not moved:
             break
     return weights
 
 
-def _clearly_better(errors: Floats, baseline: Floats, sigmas: float = 1.0) -> bool:
-    """Whether the gain is `sigmas` standard deviations of a coin-tossed one, or costs nothing."""
-    gains = baseline - errors
-    needed = sigmas * np.sqrt(gains @ gains) if gains.min() < 0 else 1
-    return bool(gains.sum() >= needed)
+def _beyond_luck(gains: Floats, sigmas: float) -> bool:
+    """Whether the total is `sigmas` standard deviations of the same gains with random signs."""
+    return bool(gains.sum() > 0 and gains.sum() >= sigmas * np.sqrt(gains @ gains))
 
 
 def posterior_scale(

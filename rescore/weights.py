@@ -18,7 +18,7 @@ from rescore.normalize import TextRules
 from rescore.scorers import Scorer, load_scorer
 
 VERSION = 1
-MAX_WEIGHT = 1e150
+MAX_WEIGHT = 1e100
 
 
 @dataclass
@@ -55,17 +55,19 @@ class Weights:
 
         Weights that name no models give theirs to the columns `lm1`, `lm2` and so on.
         """
+        numbered = [name for name in self.columns if re.fullmatch(r"lm\d+", name)]
+        columns = list(self.models) or (sorted(numbered, key=lambda c: int(c[2:])) if lms else [])
+        if not lms and not all(self.models.values()):
+            raise InputError("the weights were tuned with a scorer object; pass it again")
+        if lms and len(lms) != len(columns):
+            raise InputError(
+                f"the weights are for {len(columns)} language models "
+                f"({', '.join(self.models.values() or columns) or 'they have no column lm1'}) "
+                f"but {len(lms)} were given; give the same number, or tune again"
+            )
         scorers = [load_scorer(lm) for lm in lms or self.models.values()]
         if not self.models:
-            columns = [name for name in self.columns if re.fullmatch(r"lm\d+", name)]
-            if len(columns) == len(scorers):
-                return dict(zip(sorted(columns, key=lambda c: int(c[2:])), scorers, strict=True))
-        if len(scorers) != len(self.models):
-            raise InputError(
-                f"the weights were tuned with {len(self.models)} language models "
-                f"({', '.join(self.models.values())}) but {len(scorers)} were given; "
-                "give the same number, or tune again"
-            )
+            return dict(zip(columns, scorers, strict=True))
         found: dict[str, Scorer] = {}
         # The same path, then the same file name, then whatever is left.
         for label in (str, os.path.basename, lambda spec: ""):
@@ -118,7 +120,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _parse(saved: Any) -> Weights:
     if not isinstance(saved, dict) or not isinstance(saved.get("weights"), dict):
         raise InputError('expected an object like {"weights": {"acoustic": 1, "lm1": 0.4}}')
-    if saved.get("version", VERSION) != VERSION:
+    if saved.get("version", VERSION) not in (VERSION, str(VERSION)):
         raise InputError(f"has version {saved['version']!r}, and this release reads {VERSION}")
     columns = saved["weights"]
     if all(weight == 0 for weight in columns.values()):

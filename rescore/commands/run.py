@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lmtrain.console import notes
@@ -91,12 +92,16 @@ def _check_usage(args: argparse.Namespace) -> None:
         raise InputError("--dev-ref needs --dev, the lists that it belongs to")
     if args.seed < 0:
         raise InputError("--seed must not be negative")
-    if os.path.exists(args.output) and not os.path.isdir(args.output):
-        raise InputError(f"{args.output}: is a file; -o takes a folder")
+    output = Path(args.output).absolute()
+    nearest = next(path for path in (output, *output.parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest}: is a file; -o takes a folder")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest}: is not writable; choose another folder with -o")
     inputs = [args.nbest, args.ref, args.dev, args.dev_ref, args.weights, args.words]
     inputs += args.lm + args.utt2spk
     check_standard_input(*inputs)
-    check_outputs([os.path.join(args.output, name) for name in FILES], inputs)
+    check_outputs([output / name for name in FILES], inputs)
 
 
 def _describe(report: dict[str, Any], folder: str) -> str:

@@ -45,7 +45,7 @@ def test_the_gradient_of_expected_errors():
     nbest, errors = linear_task(0, [1, 1, 1], lists=10)
     problem = Problem(np.array(list(nbest.scores.values())), errors * 1.0, nbest.offsets, None)
     value, gradient = (
-        lambda w, part=part: problem.expected_errors(w, 2.0)[part] for part in (0, 1)
+        lambda w, part=part: problem.expected_errors(w, 2.0, np.ones(3))[part] for part in (0, 1)
     )
     assert check_grad(value, gradient, np.array([0.3, -1.0, 2.0])) < 1e-5
 
