@@ -128,9 +128,11 @@ def _line_searches(
 ) -> Floats:
     """Move one weight at a time to its exact optimum, where the gain is more than luck.
 
-    A trusted column may also make a smaller gain that breaks no utterance.
+    A smaller gain will do if it breaks no list and is on a trusted column, or if it leaves no
+    avoidable error in ten lists or more.
     """
     chosen = problem.chosen_errors(weights)
+    fewest = np.minimum.reduceat(problem.errors, problem.offsets[:-1])
     for _ in range(_MAX_SWEEPS):
         moved = False
         for index, slopes in enumerate(problem.features):
@@ -138,7 +140,9 @@ def _line_searches(
             scores = weights @ problem.features
             trial[index] += best_step(scores, slopes, problem.errors, problem.offsets)
             gains = chosen - problem.chosen_errors(trial)
-            free = trusted[index] and trial[index] > 0 and gains.min() >= 0 and gains.any()
+            harmless = trusted[index] and trial[index] > 0 and gains.min() >= 0
+            perfect = len(fewest) >= 10 and (chosen - gains == fewest).all()
+            free = gains.any() and (harmless or perfect)
             if trial[index] >= floors[index] and (free or _beyond_luck(gains, sigmas=2)):
                 weights, chosen, moved = trial, chosen - gains, True
         if not moved:

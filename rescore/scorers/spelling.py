@@ -38,6 +38,20 @@ def _is_piece(word: str) -> bool:
     return (word.startswith(_PIECE_MARKS) and len(word) > 1) or word.endswith("@@")
 
 
+def _casings(words: list[str], unigram: Callable[[str], float]) -> tuple[dict[str, str], set[str]]:
+    """The most probable word of each folded form, and the words ten times less probable."""
+    folds = list(map(_fold, words))
+    usual = dict(zip(folds, words, strict=True))
+    if len(usual) == len(words):
+        return usual, set()
+    uses = Counter(folds)
+    rivals = {
+        word: unigram(word) for word, fold in zip(words, folds, strict=True) if uses[fold] > 1
+    }
+    usual |= {_fold(word): word for word in sorted(rivals, key=rivals.__getitem__)}
+    return usual, {word for word in rivals if rivals[word] < rivals[usual[_fold(word)]] - 1}
+
+
 class WordCache(dict[str, T]):
     """A cache whose hits cost one dictionary look-up, half of what `lru_cache` costs."""
 
@@ -64,22 +78,9 @@ class Spelling:
         self._characters = bool(letters) and len(letters) >= 0.98 * (len(words) - tags)
         self._boundary = [mark for mark in _BOUNDARIES if mark in self.known][:1]
         # NeMo writes subword i as chr(i + 100), which runs through the control characters.
-        self._encoded = (
-            self._characters
-            and min(letters) >= "d"
-            and (any("\x7f" <= letter <= "\xa0" for letter in letters))
-        )
-
-        folds = list(map(_fold, words))
-        self._usual = dict(zip(folds, words, strict=True))
-        self._rare: set[str] = set()
-        """Known words with another casing that is ten times as probable."""
-        if len(self._usual) < len(words):
-            uses = Counter(folds)
-            rivals = [word for word, fold in zip(words, folds, strict=True) if uses[fold] > 1]
-            scores = {word: unigram(word) for word in rivals}
-            self._usual |= {_fold(word): word for word in sorted(rivals, key=scores.__getitem__)}
-            self._rare = {w for w in rivals if scores[w] < scores[self._usual[_fold(w)]] - 1}
+        controls = any("\x7f" <= letter <= "\xa0" for letter in letters)
+        self._encoded = controls and min(letters) >= "d"
+        self._usual, self._rare = _casings(words, unigram)
         self._written = WordCache(self._write_word)
         self._word = functools.lru_cache(maxsize=_CACHED_WORDS)(self._spell_word)
 
@@ -107,11 +108,9 @@ class Spelling:
     def _spell_text(self, text: str) -> list[Spelled]:
         steps: list[Spelled] = []
         words = split_words(text)
-        foreign = any(
-            word[-2:] == "@@" or word[:1] == "▁" for word in words if word not in self.known
-        )
-        if foreign and not self._pieces and not self._characters:
-            words = split_words(join_pieces(text))
+        foreign = any(_is_piece(word) or word == "▁" for word in set(words) - self.known)
+        if foreign and not self._pieces and (joined := join_pieces(text)) != text:
+            words = split_words(joined)
             steps.append(((), "subword pieces joined"))
         # Single-case text says nothing about case, so the model's usual casing is better.
         caseless = bool(self._rare) and (text.isupper() or text.islower())
@@ -186,9 +185,8 @@ class Spelling:
             )
         if self._pieces and rate > 0 and not any(map(_is_piece, tokens)):
             return f"its units are subword pieces ({shown}) and the lists' are words; {remedy}"
-        spelled_out = enough and sum(len(t) == 1 or t in _BOUNDARIES for t in tokens) > 0.95 * len(
-            tokens
-        )
+        letters = sum(len(token) == 1 or token in _BOUNDARIES for token in tokens)
+        spelled_out = enough and letters > 0.95 * len(tokens)
         if spelled_out and 2 * sum(len(word) == 1 for word in self.known) < len(self.known):
             return f"its units are words and the lists' are characters; {remedy}"
         if mostly_unknown:

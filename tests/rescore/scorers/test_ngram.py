@@ -18,6 +18,10 @@ def scorer(folder, spell=str, name="lm.arpa", **options):
     return load_scorer(write_arpa(folder / name, [spell(text) for text in TRAIN], **options))
 
 
+def in_pieces(text):
+    return " ".join(f"▁{word[0]} {word[1:]}" for word in text.split())
+
+
 def characters(text, boundary="|"):
     return " ".join(boundary if letter == " " else letter for letter in text)
 
@@ -62,8 +66,9 @@ def test_an_unknown_word_has_a_finite_cost_in_a_closed_vocabulary(tmp_path):
         (str.capitalize, str),
         (lambda text: unicodedata.normalize("NFD", text), str),
         (str, lambda text: f"<sil> {text} [noise]" if text else "<sil>"),
-        (str, lambda text: " ".join(f"▁{word[0]} {word[1:]}" for word in text.split())),
+        (str, in_pieces),
         (characters, str),
+        (characters, in_pieces),
         (lambda text: characters(text.upper(), "<space>"), str),
         (characters, lambda text: characters(text, "<space>")),
     ],
@@ -94,7 +99,7 @@ def nemo_encoded(text):
     [
         (lambda text: "ġ Ĉ", str, "NeMo"),
         (nemo_encoded, str, "NeMo"),
-        (lambda text: " ".join(f"▁{w[:2]} {w[2:]}".strip() for w in text.split()), str, "subword"),
+        (in_pieces, str, "subword"),
         (lambda text: text.replace("bread", "bre@@ ad"), str, "subword"),
         (lambda text: "der rote fuchs", str, "another language"),
         (str, characters, "are characters"),
