@@ -60,7 +60,7 @@ def measure(
 ) -> ModelFacts:
     """Add size, vocabulary and perplexity. `counts` split the tokens into seen and unseen."""
     # A blank line is no sentence to `lmtrain ppl`, whose figure this must equal.
-    sentences = [text for text in scorer.spelling.spell(references)[0] if text]
+    sentences = [text for text in map(scorer.spelling.spell, references) if text]
     if not sentences:
         return facts
     seen = None if counts is None else counts.seen(sentences)

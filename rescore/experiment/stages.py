@@ -156,7 +156,7 @@ class _Trial:
         history: list[str] | None,
     ) -> None:
         if not self.probed:
-            sentences, _ = scorer.spelling.spell(self.references)
+            sentences = list(map(scorer.spelling.spell, self.references))
             self.probe, self.probed = choose_probe(counts, counts.order, sentences, history), True
         if self.probe:
             self.probe.add(method, scorer.model)
