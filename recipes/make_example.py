@@ -19,6 +19,7 @@ import numpy as np
 
 from lmtrain.console import progress, run_command
 from lmtrain.files import atomic_output, write_text
+from rescore import TextPolicy, TextRules
 from rescore.formats import read_nbest, write_jsonl, write_kaldi_text
 from rescore.harness import decode
 
@@ -108,6 +109,8 @@ def make_example(output: Path, work: Path, jobs: int | None) -> None:
         if decoded.failed:
             sys.exit(f"{len(decoded.failed)} utterances could not be decoded")
         nbest = read_nbest(lists)
+        # The dictionary writes letters as "a." and "b.", and the training text has no punctuation.
+        nbest.texts = TextRules(TextPolicy(strip_punctuation=True)).apply(nbest.texts)
         nbest.scores = {name: column.round(2) for name, column in nbest.scores.items()}
         write_jsonl(nbest, output / f"{part}.jsonl")
         write_kaldi_text(sentences, output / f"{part}.ref")
