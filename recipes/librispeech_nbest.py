@@ -12,7 +12,7 @@ DATA holds:
     gutenberg.txt.xz
         Training text, a sentence a line, or name your own with --train. The published table uses
         the Project Gutenberg novels of the Microsoft Research Sentence Completion Challenge, in
-        upper case and without the 37 books that LibriSpeech's dev and test sets were read from.
+        upper case and without the 37 books that overlap LibriSpeech's dev and test sets.
 
 Models are kept in the output folder, so a second run trains only what is missing or out of date.
 """

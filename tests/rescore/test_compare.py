@@ -2,9 +2,13 @@
 
 import hashlib
 import json
+import lzma
 import random
 import re
+import runpy
+import shutil
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +20,7 @@ from rescore.experiment.verdict import verdict
 from rescore.report.comparison import System
 from rescore.report.markdown import escape
 
+RECIPE = Path(__file__).parents[2] / "recipes" / "librispeech_nbest.py"
 NOUNS = ["<script>x</script>", "a|b", "<unk>", *(f"thing{n}" for n in range(60))]
 METHODS = ["kneser-ney", "kneser-ney+mls", "witten-bell"]
 
@@ -214,6 +219,21 @@ def test_bad_requests(data, report, tmp_path, monkeypatch, capsys, options, mess
     assert run(data, tmp_path / "none", *options) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "none").exists()
+
+
+def test_the_librispeech_recipe_skips_finished_models(data, report, tmp_path, monkeypatch, capsys):
+    (tmp_path / "librispeech-espnet").mkdir()
+    for name in ("dev", "test"):
+        shutil.copy(data / f"{name}.jsonl", tmp_path / f"librispeech-espnet/{name}_clean")
+        shutil.copy(data / f"{name}.ref", tmp_path / f"librispeech-espnet/{name}_clean.ref")
+    (tmp_path / "gutenberg.txt.xz").write_bytes(lzma.compress((data / "train.txt").read_bytes()))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["recipe", ".", "-o", "out", "--methods", METHODS[0]])
+    for finished in (False, True):
+        with pytest.raises(SystemExit, match="0"):
+            runpy.run_path(str(RECIPE), run_name="__main__")
+        assert ("reusing" in capsys.readouterr().err) == finished
+    assert read_report(tmp_path / "out")["systems"][0]["wer"] == report["systems"][0]["wer"]
 
 
 def test_bounds_fit_exactly_when_the_pairwise_constraints_hold():
