@@ -9,9 +9,9 @@ import numpy as np
 from lmtrain.arrays import Ints, Longs, offsets_of
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from lmtrain.normalize import TextPolicy
 from lmtrain.kernels.grouping import group_rows
 from lmtrain.kernels.tree import fill_rows
+from lmtrain.normalize import TextPolicy
 from lmtrain.options import MAX_ORDER
 from lmtrain.partition import Partition, shard_size
 from lmtrain.storage import Parcel, Store, Stored
@@ -35,6 +35,7 @@ class VocabularyRule:
     words: Sequence[str] | None = None
     top_k: int | None = None
     min_count: int = 1
+    added: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.min_count < 1 or (self.top_k is not None and self.top_k < 1):
@@ -52,7 +53,7 @@ class VocabularyRule:
             kept = kept[counts[kept] >= self.min_count]
         if self.top_k is not None:
             kept = kept[np.argsort(-counts[kept], kind="stable")[: self.top_k]]
-        return table.vocabulary(kept)
+        return table.vocabulary(np.union1d(kept, table.ids(" ".join(self.added).encode())))
 
 
 @dataclass

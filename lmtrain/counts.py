@@ -86,18 +86,24 @@ class Counts:
         """Words plus sentence ends."""
         return int(self.ngram_tokens[0])
 
+    @property
+    def sizes(self) -> list[int]:
+        """The number of distinct n-grams of each order."""
+        return list(self.raw_counts_of_counts[:, 1:].sum(axis=1).tolist())
+
     def map(
         self,
         function: Callable[..., T],
         label: str,
         *arguments: Sequence[object],
-        ngram_bytes: int = ESTIMATION_BYTES,
+        extra_bytes: Sequence[int] | None = None,
     ) -> Iterable[T]:
         """Call `function(shard, *its arguments)` for each shard, and yield the results in order."""
+        extras = extra_bytes or [0] * len(self.shards)
         per_word = 48 * len(self.vocab)
         tasks = [
-            (ngram_bytes * shard.ngrams + per_word, partial(function, shard, *own))
-            for shard, *own in zip(self.shards, *arguments, strict=True)
+            (ESTIMATION_BYTES * shard.ngrams + per_word + extra, partial(function, shard, *own))
+            for shard, extra, *own in zip(self.shards, extras, *arguments, strict=True)
         ]
         self.space.expect(max(cost for cost, _ in tasks))
         return self.space.run(tasks, label)

@@ -10,7 +10,7 @@ import numpy as np
 from lmtrain.arrays import Floats, Ints, Longs
 from lmtrain.corpus import BLOCKS
 from lmtrain.counting import count_without
-from lmtrain.counts import CountLevel, Counts, CountShard
+from lmtrain.counts import CountLevel, Counts, CountShard, RawLevel
 from lmtrain.likelihood_set import Capped, Projection, full_histories
 from lmtrain.smoothing.base import Distribution, Smoother, uniform
 from lmtrain.storage import Stored
@@ -96,12 +96,22 @@ def _score_shard(
     shard: CountShard,
     rows: Ints,
 ) -> Floats:
-    totals = np.zeros(len(projections))
     if not len(rows):
-        return totals
-    unigrams, distribution = shared.load()
-    counted = shard.load()
-    levels, reference = [unigrams, *counted], smoother.smooth(counted, distribution)
+        return np.zeros(len(projections))
+    (unigrams, distribution), counted = shared.load(), shard.load()
+    reference = smoother.smooth(counted, distribution)
+    return score_rows([unigrams, *counted], reference, rows, projections, bos)
+
+
+def score_rows(
+    levels: Sequence[RawLevel],
+    reference: Sequence[Distribution],
+    rows: Ints,
+    projections: Sequence[Projection | None],
+    bos: int,
+) -> Floats:
+    """The log probability of rows under each projection, solved only for their histories."""
+    totals = np.zeros(len(projections))
     history, entry = locate(levels, rows)
     wanted = [
         mask & np.isin(np.arange(len(mask)), own)

@@ -19,6 +19,8 @@ SMOOTHERS = (
     "missing-mass",
     "leave-one-out",
 )
+INTERPOLATED = ("kneser-ney", "witten-bell", "absolute", "additive", "missing-mass")
+"""The smoothers whose leave-one-out cross-entropy has a closed form."""
 PROJECTIONS = ("mls", "hls", "hls-full")
 TALK_METHODS = tuple(
     smoother + projection

@@ -14,10 +14,13 @@ import numpy as np
 from lmtrain.arrays import Array, Ints, Longs, offsets_of
 from lmtrain.kernels.grouping import group_rows, route
 
+MIN_SHARD_SIZE = 1 << 16
+SHARD_SIZE_FACTOR = 80
+
 
 def shard_size(items: int) -> int:
     """Growing with the square root keeps the pieces of an all-to-all exchange linear in number."""
-    return max(1 << 16, int(80 * math.sqrt(items)))
+    return max(MIN_SHARD_SIZE, int(SHARD_SIZE_FACTOR * math.sqrt(items)))
 
 
 @dataclass

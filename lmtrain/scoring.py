@@ -79,6 +79,23 @@ class KenlmModel:
     def _stored_spelling(self) -> dict[str, str]:
         return composed_spellings(self.words)
 
+    def sampled_sums(self, budget: int) -> list[float]:
+        """The total probability of the next word along a random walk of about `budget` scores."""
+        import kenlm
+
+        words, random = [word for word in self.words if word != BOS], np.random.default_rng(0)
+        state, following, sums = kenlm.State(), kenlm.State(), []
+        self._model.NullContextWrite(state)
+        for _ in range(min(max(budget // len(words), 2), 1000)):
+            prob = 10 ** np.array([self._model.BaseScore(state, word, following) for word in words])
+            sums.append(float(prob.sum()))
+            word = words[random.choice(len(words), p=prob / prob.sum())]
+            self._model.BaseScore(state, word, following)
+            state, following = following, state
+            if word == EOS:
+                self._model.BeginSentenceWrite(state)
+        return sums
+
     def score(self, sentences: Sequence[str]) -> TokenScores:
         scores: list[tuple[float, int, bool]] = []
         ends = [0]

@@ -16,7 +16,7 @@ from lmtrain.errors import InputError
 from lmtrain.estimation import estimate_shards
 from lmtrain.exporting import Outputs, model_writer, output_paths
 from lmtrain.files import StrPath, check_outputs
-from lmtrain.formats.text import Texts, paths_of, read_sentences, read_word_list
+from lmtrain.formats.text import Texts, all_sentences, paths_of, read_word_list
 from lmtrain.heldout import DEFAULT_ALPHA, choose_alpha
 from lmtrain.likelihood_set import Projection
 from lmtrain.model import BackoffModel
@@ -71,11 +71,7 @@ class _Recipe:
             raise InputError(f"--delta {delta}: give a positive number")
         chooses_alpha = self.method.projection is not None and self.alpha == "auto"
         self.fits = chooses_alpha or self.method.smoother == "leave-one-out"
-        self.dev = None
-        if dev is not None:
-            self.dev = [s for batch in read_sentences(dev, policy, encoding) for s in batch]
-            if not self.dev:
-                raise InputError(f"{dev}: holds no words")
+        self.dev = None if dev is None else all_sentences(dev, policy, encoding)
 
     def estimate(self, counts: Counts, consume: bool = False) -> tuple[ShardedModel, Summary]:
         """With `consume`, the counts are freed along the way."""
@@ -108,7 +104,7 @@ class _Recipe:
             remarks.append(f"no n-gram is longer than {model.order}, so that is the model's order")
         for remark in remarks:
             notes.info(f"{self.name}: {remark}")
-        counted = counts.raw_counts_of_counts.sum(axis=1).tolist()
+        counted = [len(counts.vocab), *counts.sizes[1:]]
         return model, Summary(
             self.name, model.order, counts.tokens, model.sizes, counted,
             projection.alpha if projection else None, **vars(movement), notes=remarks,
@@ -130,19 +126,20 @@ def count(
     temp_dir: StrPath | None = None,
     scheduler: str | None = None,
     hold_out: bool = True,
+    add_words: Sequence[str] = (),
 ) -> Counts:
     """Count the n-grams of one or more files, to train any number of models from.
 
     Use the result in a `with` block. `vocab` is a file or a list of words. With `from_counts`,
     the files are SRILM count files. `hold_out=False` saves time and memory, but rules out
-    `leave-one-out` and `alpha="auto"`.
+    `leave-one-out` and `alpha="auto"`. `add_words` join the vocabulary whatever else it holds.
     """
     check_order(order)
     paths = paths_of(texts)
     words = (
         read_word_list(vocab, policy, encoding) if isinstance(vocab, str | os.PathLike) else vocab
     )
-    rule = VocabularyRule(words, top_k, min_count)
+    rule = VocabularyRule(words, top_k, min_count, add_words)
     with ExitStack() as stack:
         space = stack.enter_context(Workspace(memory, threads, temp_dir, scheduler))
         if from_counts:

@@ -13,22 +13,20 @@ from lmtrain.kernels.arpa import NUMBER_BYTES, format_ngrams
 from lmtrain.normalize import UNK
 from lmtrain.sharded import ModelLevel, ModelShard, ShardedModel
 from lmtrain.storage import Stored
-from lmtrain.tree import history_words
-from lmtrain.vocab import as_bytes
+from lmtrain.tree import Level, history_words
+from lmtrain.vocab import Vocabulary, as_bytes
 
 Spelling = tuple[Bytes, Longs]
 
 
 def write_arpa(model: ShardedModel, stream: IO[bytes], unk: str = UNK) -> None:
     sizes, vocab, space = model.sizes, model.vocab, model.space
-    starts = vocab.starts + len(unk.encode()) - len(UNK)
-    starts[0] = 0
-    spelling = as_bytes(unk.encode() + vocab.spelling[len(UNK) :].tobytes() + bytes(8)).copy()
-    shared = space.store.put((spelling, starts))
+    spelling = padded_spelling(vocab, unk)
+    shared = space.store.put(spelling)
 
     counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
     stream.write(f"\\data\\\n{counts}\n\\1-grams:\n".encode())
-    stream.write(_lines(np.zeros((1, 0), np.int32), model.unigrams, False, (spelling, starts)).data)
+    stream.write(_lines(np.zeros((1, 0), np.int32), model.unigrams, False, spelling).data)
     for order in range(2, model.order + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
         line_bytes = 64 + 20 * order
@@ -51,19 +49,24 @@ def _shard_lines(shard: ModelShard, order: int, top: bool, spelling: Stored[Spel
     return _lines(history_words(levels), levels[-1], top, spelling.load())
 
 
-def _lines(histories: Ints, level: ModelLevel, top: bool, words: Spelling) -> Bytes:
-    spelling, starts = words
-    lengths = np.diff(starts)
-    longest = int(lengths.max())
-    if longest <= 64:
-        word_bytes = longest * (histories.shape[1] + 1) * len(level)
-    else:
-        per_history = lengths.take(histories).sum(axis=1)
-        word_bytes = int(per_history @ np.diff(level.offsets) + lengths.take(level.word).sum())
-    # Pages of the buffer that are never written take no memory.
-    out = np.empty(word_bytes + 2 * NUMBER_BYTES * len(level) + 8, np.uint8)
+def _lines(histories: Ints, level: ModelLevel, top: bool, spelling: Spelling) -> Bytes:
+    out = line_buffer(histories, level, spelling)
     used = format_ngrams(
-        histories, level.offsets, level.word, level.log10_prob, level.backoff, top, spelling,
-        starts, out,
-    )  # fmt: skip
+        histories, level.offsets, level.word, level.log10_prob, level.backoff, top, *spelling, out
+    )
     return out[:used]
+
+
+def padded_spelling(vocab: Vocabulary, unk: str = UNK) -> Spelling:
+    """The words, with the spare bytes that the formatting kernels may read past the last."""
+    starts = vocab.starts + len(unk.encode()) - len(UNK)
+    starts[0] = 0
+    return as_bytes(unk.encode() + vocab.spelling[len(UNK) :].tobytes() + bytes(8)).copy(), starts
+
+
+def line_buffer(histories: Ints, level: Level, spelling: Spelling) -> Bytes:
+    """Room for a level's lines. Pages that are never written take no memory."""
+    lengths = np.diff(spelling[1])
+    per_history = int(lengths.take(histories).sum(axis=1) @ np.diff(level.offsets))
+    numbers = 2 * NUMBER_BYTES * len(level)
+    return np.empty(per_history + int(lengths.take(level.word).sum()) + numbers + 8, np.uint8)

@@ -24,7 +24,7 @@ def write_probing(model: ShardedModel, stream: IO[bytes]) -> None:
     stream.write(np.array([0, len(vocab)], np.uint32).data)
     ids = np.arange(1, len(vocab), dtype=np.int32)
     words = np.column_stack([vocab.hashes[1:].view(np.int32).reshape(-1, 2), ids])
-    buckets = _buckets(len(vocab))
+    buckets = table_buckets(len(vocab))
     _write_table([_fill_region([words], 3, buckets, 0, buckets)], stream)
 
     unigrams = np.zeros((len(vocab) + 1, 2), np.float32)
@@ -33,13 +33,11 @@ def write_probing(model: ShardedModel, stream: IO[bytes]) -> None:
     unigrams[:-1, 1] = model.unigrams.backoff
     stream.write(unigrams.data)
 
-    # Regions grow with the square root of the model, as shards do.
-    region_bits = max(16, 6 + sum(sizes).bit_length() // 2)
-    job = _Hasher([_buckets(size) for size in sizes], region_bits, space.store)
+    job = _Hasher(list(map(table_buckets, sizes)), region_bits(sum(sizes)), space.store)
     sent = list(model.map(job.hash, "hashing", 72))
     for order in range(2, model.order + 1):
         parcels = [own[order] for own in sent if order in own]
-        buckets, size, width = job.buckets[order - 1], 1 << region_bits, parcels[0].width
+        buckets, size, width = job.buckets[order - 1], 1 << job.region_bits, parcels[0].width
         tasks = [
             (28 * size, partial(_fill_region, inbox(parcels, i), width, buckets, start, size))
             for i, start in enumerate(range(0, buckets, size))
@@ -50,7 +48,12 @@ def write_probing(model: ShardedModel, stream: IO[bytes]) -> None:
     stream.write(vocab.terminated())
 
 
-def _buckets(entries: int) -> int:
+def region_bits(ngrams: int) -> int:
+    """Regions grow with the square root of the model, as shards do."""
+    return max(16, 6 + ngrams.bit_length() // 2)
+
+
+def table_buckets(entries: int) -> int:
     # KenLM multiplies in single precision.
     return max(entries + 1, int(np.float32(PROBING_MULTIPLIER) * np.float32(entries)))
 

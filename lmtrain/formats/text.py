@@ -95,10 +95,12 @@ def _utf8_chunks(path: StrPath, encoding: str) -> Iterator[bytes]:
             raise InputError(f"{path}: byte {at} is not {encoding}; check --encoding") from error
 
 
-def corpus_blocks(texts: Texts, encoding: str = "utf-8") -> Iterator[Block]:
+def corpus_blocks(
+    texts: Texts, encoding: str = "utf-8", whole_lines: bool = False
+) -> Iterator[Block]:
     """The blocks of each text in turn, refusing a model that was passed as a corpus."""
     for path in paths_of(texts):
-        for block in read_blocks(path, encoding):
+        for block in read_blocks(path, encoding, whole_lines):
             if block.line == 1 and _ARPA_HEADER.search(block.data, 0, 1 << 16):
                 raise InputError(
                     f"{path}: is an ARPA model, not text; to combine models, use lmtrain mix"
@@ -117,6 +119,17 @@ def read_sentences(
         if others:
             yield split_sentences(["".join(unfinished), *others[:-1]], policy)
             unfinished = [others[-1]]
+
+
+def all_sentences(text: StrPath | Sequence[str], policy: TextPolicy, encoding: str) -> list[str]:
+    """The tokenised sentences of a file or of a list of lines, of which there must be some."""
+    if isinstance(text, str | os.PathLike):
+        sentences = [own for batch in read_sentences(text, policy, encoding) for own in batch]
+    else:
+        sentences, text = split_sentences(text, policy), "the text"
+    if not sentences:
+        raise InputError(f"{text}: holds no words")
+    return sentences
 
 
 def split_sentences(lines: Sequence[str], policy: TextPolicy) -> list[str]:

@@ -1,4 +1,4 @@
-"""Numbers and word ids to the bytes of ARPA lines."""
+"""Numbers and word ids to the lines of ARPA and count files."""
 
 import numpy as np
 
@@ -32,7 +32,11 @@ def _write_number(value: np.float32, out: Bytes, at: np.uint64) -> np.uint64:
         digits //= _TEN
         decimals -= 1
     out[at] = 45
-    at += np.uint64(value < 0)
+    return _write_digits(digits, decimals, out, at + np.uint64(value < 0))
+
+
+@helper
+def _write_digits(digits: np.uint64, decimals: int, out: Bytes, at: np.uint64) -> np.uint64:
     whole = 1
     while digits >= _POWERS[min(decimals + whole, _MAX_DECIMALS)]:
         whole += 1
@@ -62,6 +66,19 @@ def _write_word(word: int, spelling: Bytes, starts: Longs, out: Bytes, at: np.ui
     return result
 
 
+@helper
+def _write_ngram(
+    histories: Ints, history: int, word: int, spelling: Bytes, starts: Longs, out: Bytes,
+    at: np.uint64,
+) -> np.uint64:  # fmt: skip
+    """Write the words and a tab."""
+    for back in range(histories.shape[1] - 1, -1, -1):
+        at = _write_word(histories[history, back], spelling, starts, out, at)
+    at = _write_word(word, spelling, starts, out, at)
+    out[at - _ONE] = 9
+    return at
+
+
 @kernel
 def format_ngrams(
     histories: Ints, offsets: Ints, word: Ints, log10_prob: Singles, backoff: Singles, top: bool,
@@ -73,12 +90,24 @@ def format_ngrams(
         for entry in range(offsets[history], offsets[history + 1]):
             at = _write_number(log10_prob[entry], out, at)
             out[at] = 9
-            at += _ONE
-            for back in range(histories.shape[1] - 1, -1, -1):
-                at = _write_word(histories[history, back], spelling, starts, out, at)
-            at = _write_word(word[entry], spelling, starts, out, at)
+            at = _write_ngram(histories, history, word[entry], spelling, starts, out, at + _ONE)
             if not top:
-                out[at - _ONE] = 9
                 at = _write_number(backoff[entry], out, at) + _ONE
             out[at - _ONE] = 10
+    return int(at)
+
+
+@kernel
+def format_counts(
+    histories: Ints, offsets: Ints, word: Ints, count: Ints, spelling: Bytes, starts: Longs,
+    out: Bytes,
+) -> int:  # fmt: skip
+    """Write the n-grams that occur, each with its count, and return the length."""
+    at = np.uint64(0)
+    for history in range(len(histories)):
+        for entry in range(offsets[history], offsets[history + 1]):
+            if count[entry]:
+                at = _write_ngram(histories, history, word[entry], spelling, starts, out, at)
+                at = _write_digits(np.uint64(count[entry]), 0, out, at) + _ONE
+                out[at - _ONE] = 10
     return int(at)

@@ -1,0 +1,109 @@
+"""Options and output that several subcommands share."""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from lmtrain.console import add_text_options, text_policy
+from lmtrain.normalize import UNK
+from lmtrain.options import KENLM_MAX_ORDER, Export
+
+if TYPE_CHECKING:
+    from lmtrain.model import BackoffModel
+
+Subparsers = Any
+
+
+def add_command(
+    commands: Subparsers, name: str, summary: str, example: str, run: Callable[[Any], int | None]
+) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=summary, epilog=f"example: lmtrain {name} {example}"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_corpus_options(parser: argparse.ArgumentParser) -> None:
+    """Add what `corpus_options` reads."""
+    parser.add_argument("texts", nargs="+", metavar="TEXT", help="a sentence a line; - is stdin")
+    parser.add_argument("--order", type=int, default=3, help="default: 3")
+    parser.add_argument("--from-counts", action="store_true", help="TEXT is a count file")
+    group = parser.add_argument_group("vocabulary (other words become <unk>)")
+    group.add_argument("--vocab", metavar="FILE", help="a word a line")
+    group.add_argument("--top-k", type=int, metavar="K", help="keep the K most frequent words")
+    group.add_argument("--min-count", type=int, default=1, metavar="N", help="of a kept word")
+    add_text_options(parser)
+    group = parser.add_argument_group("resources (these never change the result)")
+    group.add_argument("--memory", metavar="SIZE", help="peak memory, such as 2G (default: 80%%)")
+    group.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    group.add_argument("--temp-dir", metavar="DIR", help="where shards spill")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def corpus_options(args: argparse.Namespace) -> dict[str, Any]:
+    names = "order vocab top_k min_count from_counts encoding memory threads temp_dir scheduler"
+    return {"policy": text_policy(args), **{name: getattr(args, name) for name in names.split()}}
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """Add what `export_options` reads."""
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "-o",
+        "--output",
+        action="append",
+        required=True,
+        metavar="MODEL",
+        help=".arpa or .arpa.gz; .bin for a KenLM binary; .vocab for a word list; repeatable",
+    )
+    group.add_argument("--layout", choices=["probing", "trie"], help="of a binary (probing)")
+    group.add_argument("--quantize", type=int, metavar="BITS", help="write a quantised trie")
+    group.add_argument("--unk", default=UNK, metavar="WORD", help="how ARPA files spell <unk>")
+    group.add_argument(
+        "--kenlm-max-order",
+        type=int,
+        default=KENLM_MAX_ORDER,
+        metavar="N",
+        help="the MAX_ORDER with which your kenlm was compiled (default: %(default)s)",
+    )
+
+
+def export_options(args: argparse.Namespace) -> Export:
+    return Export(args.layout, args.quantize, args.unk, args.kenlm_max_order)
+
+
+def transform(
+    args: argparse.Namespace,
+    models: Sequence[str],
+    other_inputs: Sequence[str | None],
+    change: Callable[[list["BackoffModel"]], "BackoffModel"],
+    details: dict[str, Any] | None = None,
+) -> None:
+    """Read models, make one of them, and write it. Bad outputs are refused first."""
+    from lmtrain.exporting import check_export
+    from lmtrain.files import check_outputs
+    from lmtrain.formats.arpa_reader import load
+
+    export = export_options(args)
+    check_outputs(args.output, [*models, *other_inputs])
+    check_export(args.output, export)
+    model = change([load(path, args.encoding) for path in models])
+    model.save(args.output, export)
+    result = {"order": model.order, "ngrams": model.sizes, **(details or {})}
+    more = [
+        f"{name}: {', '.join(f'{v:.4f}' for v in values)}"
+        for name, values in (details or {}).items()
+    ]
+    show(args, result, [sizes_line(model.sizes), *more])
+
+
+def sizes_line(sizes: Sequence[int]) -> str:
+    return f"n-grams: {sum(sizes):,} ({' + '.join(f'{size:,}' for size in sizes)})"
+
+
+def show(args: argparse.Namespace, result: Any, lines: Sequence[str]) -> None:
+    print(json.dumps(result, default=asdict) if args.json else "\n".join(lines))

@@ -1,0 +1,21 @@
+"""`lmtrain count`."""
+
+import argparse
+
+import lmtrain
+from lmtrain.commands import common
+
+
+def add_parser(commands: common.Subparsers) -> None:
+    summary, example = "write an SRILM-style count file", "text.txt -o counts.gz --order 3"
+    parser = common.add_command(commands, "count", summary, example, run)
+    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    common.add_corpus_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    with lmtrain.count(args.texts, hold_out=False, **common.corpus_options(args)) as counts:
+        lmtrain.write_counts(counts, args.output)
+    common.show(
+        args, {"tokens": counts.tokens, "ngrams": counts.sizes}, [common.sizes_line(counts.sizes)]
+    )
