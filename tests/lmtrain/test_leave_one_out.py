@@ -1,0 +1,154 @@
+import json
+import math
+import random
+
+import numpy as np
+import oracle
+import pytest
+
+import lmtrain
+from lmtrain.estimates import COVERAGE_BLOCKS
+from lmtrain.heldout import held_out_folds
+from lmtrain.options import INTERPOLATED
+from lmtrain.smoothing import examples
+from lmtrain.smoothing.fitting import Objective
+from lmtrain.smoothing.leave_one_out import LeaveOneOut
+from lmtrain.smoothing.network import Network
+
+
+@pytest.mark.parametrize("method", INTERPOLATED)
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_token_entropy_equals_deleting_each_token(write, small_shards, method, order):
+    lines = oracle.random_text(order, 30, words=10)
+    words, ngrams = oracle.alphabet(lines), list(oracle.events(lines, order))
+    whole, bits = oracle.Smoothed(method, ngrams, order, words), 0
+    for i, (*history, word) in enumerate(ngrams):
+        rest = oracle.Smoothed(
+            method, ngrams[:i] + ngrams[i + 1 :], order, words, discounts_of=whole
+        )
+        bits -= math.log2(rest(history)[words.index(word)]) / len(ngrams)
+    with lmtrain.count(write(lines), order) as counts:
+        assert lmtrain.leave_one_out_entropy(counts, method) == pytest.approx(bits, rel=1e-9)
+
+
+def test_block_entropy_and_coverage_equal_retraining(write, small_shards):
+    lines = oracle.random_text(0, 100)
+    words, ngrams = oracle.alphabet(lines), list(oracle.events(lines, 3))
+    blocks = [[g for i, g in enumerate(ngrams) if i * 32 // len(ngrams) == b] for b in range(32)]
+    bits = 0
+    for fold in range(8):
+        kept = [g for b, own in enumerate(blocks) if b % 8 != fold for g in own]
+        rest = oracle.Smoothed("kneser-ney", kept, 3, words)
+        bits -= sum(
+            math.log2(rest(g[:-1])[words.index(g[-1])]) for own in blocks[fold::8] for g in own
+        )
+    with lmtrain.count(write(lines), 3) as counts:
+        assert lmtrain.leave_one_out_entropy(counts, unit="block") == pytest.approx(
+            bits / len(ngrams)
+        )
+        curve = lmtrain.coverage_curve(counts)
+    for size, point in zip(COVERAGE_BLOCKS, curve, strict=True):
+        unseen = 0
+        for b, own in enumerate(blocks):
+            known = oracle.count(g for back in range(1, size + 1) for g in blocks[b - back])
+            unseen += sum(g[-2:] not in known for g in own)
+        assert point.unseen[1] == pytest.approx(unseen / len(ngrams))
+
+
+@pytest.mark.parametrize("exponent", [0, 0.8, 1.2])
+def test_the_missing_mass_bound_covers_the_truth(exponent):
+    rng, p = np.random.default_rng(0), np.arange(1, 5001.0) ** -exponent
+    samples = rng.multinomial(4000, p / p.sum(), 200)
+    truth = (samples == 0) @ p / p.sum()
+    estimates = [lmtrain.good_turing(sample) for sample in samples]
+    bounds = np.array([estimate.missing_mass_bound for estimate in estimates])
+    assert np.mean(truth <= bounds) >= 0.95 and bounds.max() < 0.7
+    assert np.mean([e.missing_mass for e in estimates]) == pytest.approx(truth.mean(), rel=0.02)
+
+
+def test_stats_by_hand(write, cli, tmp_path):
+    text, plot = write(["a b a c", "a b"]), tmp_path / "curve.svg"
+    result = json.loads(
+        cli("stats", text, "--order", 2, "--history", "a", "--json", "--plot", plot)[1]
+    )
+    unigrams, history = result["orders"][0], result["history"]
+    assert (unigrams["tokens"], unigrams["types"], unigrams["missing_mass"]) == (8, 4, 1 / 8)
+    assert unigrams["mass"]["1"] == 2 * 2 / 8
+    assert (history["tokens"], history["missing_mass"]) == (3, 1 / 3)
+    assert "<svg" in plot.read_text()
+
+
+def test_the_objective_is_the_models_own_likelihood_and_has_the_right_gradient(
+    write, small_shards, monkeypatch
+):
+    monkeypatch.setattr(examples, "SAMPLED_SUCCESSORS", 1000)
+    rng, dev = np.random.default_rng(0), oracle.random_text(1, 40)
+    with lmtrain.count(write(oracle.random_text(0)), 3) as counts:
+        chunks = examples.collect_examples(held_out_folds(counts, dev, 1, 10**6), 3, counts.space)
+        batches = [batch for chunk in chunks for batch in chunk.batches()]
+        networks = [Network.start(part.codes, rng) for part in batches[0]]
+        objective = Objective(1 / (len(counts.vocab) - 1), anchor=0)
+        start = sum(objective(networks, batch)[0].sum() for batch in batches)
+        kneser_ney = lmtrain.perplexity(lmtrain.estimate(counts), dev).log10_prob
+        assert start == pytest.approx(kneser_ney * math.log(10), rel=1e-6)
+
+        for network in networks:
+            network.parameters += rng.normal(0, 0.1, network.parameters.shape).astype(np.float32)
+        fold = next(held_out_folds(counts, dev, 1, 10**6))
+        exact = lmtrain.heldout.log_likelihoods(fold, LeaveOneOut(networks, counts), [None])[0]
+        assert sum(objective(networks, batch)[0].sum() for batch in batches) == pytest.approx(exact)
+    before, gradients = objective(networks, batches[0], differentiate=True)
+    for network, gradient in zip(networks, gradients, strict=True):
+        step = gradient * np.float32(1e-3 / np.linalg.norm(gradient))
+        network.parameters += step
+        change = objective(networks, batches[0])[0].mean() - before.mean()
+        assert change == pytest.approx(gradient @ step, rel=0.05)
+        network.parameters -= step
+
+
+def documents(seed, count):
+    """Each document has names of its own, which mislead a smoother that counts occurrences."""
+    rng, lines = random.Random(seed), []
+    for _ in range(count):
+        name = f"name{rng.randrange(10**6)}"
+        own = oracle.random_text(rng.random(), 60, words=300)
+        lines += [f"{line} said {name} w1" if rng.random() < 0.3 else line for line in own]
+    return lines
+
+
+def test_it_beats_kneser_ney_with_the_same_ngrams(write):
+    lines, test = documents(0, 100), documents(1, 30)
+    with lmtrain.count(write(lines), 3) as counts:
+        kneser_ney, fitted = lmtrain.estimate(counts), lmtrain.estimate(counts, "leave-one-out")
+    assert fitted.ngrams(3).keys() == kneser_ney.ngrams(3).keys()
+    ours, theirs = (lmtrain.perplexity(model, test) for model in (fitted, kneser_ney))
+    assert ours.perplexity < 0.95 * theirs.perplexity
+    assert ours.perplexity_without_oov < theirs.perplexity_without_oov
+
+
+def test_a_development_text_pulls_the_fit_towards_itself(write):
+    lines = oracle.random_text(0, 2000, words=300)
+    with lmtrain.count(write(lines), 3) as counts:
+        plain = lmtrain.estimate(counts, "leave-one-out")
+        tuned = lmtrain.estimate(counts, "leave-one-out", dev=write(lines[:1000], "dev.txt"))
+    ours, theirs = (lmtrain.perplexity(model, lines[1000:]).perplexity for model in (tuned, plain))
+    assert ours < 0.9 * theirs
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        oracle.random_text(0, 10, words=300),
+        oracle.random_text(0, 250, words=300),
+        oracle.random_text(0, 1000, words=300) * 2,
+        sorted(oracle.random_text(0, 3000, words=300)),
+        sorted(oracle.random_text(0, 3000, words=300), key=len),
+    ],
+    ids=["tiny", "small", "pasted twice", "sorted", "sorted by length"],
+)
+def test_it_is_never_notably_worse_on_odd_text(write, lines):
+    test = oracle.random_text(1, 1000, words=300)
+    with lmtrain.count(write(lines), 3) as counts:
+        models = [lmtrain.estimate(counts, method) for method in ("leave-one-out", "kneser-ney")]
+    ours, theirs = (lmtrain.perplexity(model, test).perplexity for model in models)
+    assert ours < 1.01 * theirs
