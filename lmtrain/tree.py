@@ -4,6 +4,7 @@ A history's parent is the history without its earliest word. Histories are sorte
 then by that word, and each lists its successors by word id. Every n-gram's suffix is present.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self, TypeVar
@@ -11,7 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from lmtrain.arrays import Array, Ints, Longs, Mask, offsets_of
-from lmtrain.kernels.grouping import group_rows, tally
+from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.tree import find_entries, grow_level
 
 _BATCH_BITS = 11
@@ -83,16 +84,20 @@ def grow_tree(rows: Ints, order: int, words: int) -> tuple[list[Level], list[Int
     Returns the levels, the number of rows that pass through each entry, and the rows in a new
     order, with the entry of each row's k-gram in column k - 1. Further columns ride along.
     """
-    rows, _ = group_rows(rows, np.ascontiguousarray(rows[:, 0]), words)
     size = len(rows)
     row_bits, word_bits = size.bit_length(), words.bit_length()
     batch_bits = min(_BATCH_BITS, 63 - row_bits - word_bits)
-    keys = (rows[:, 1].astype(np.uint64) << np.uint64(row_bits)) | np.arange(size, dtype=np.uint64)
+    # Sorting the rows themselves by their last two words keeps later passes within the cache.
+    by_word = _sorted_keys(rows[:, 0], row_bits) & ((1 << row_bits) - 1)
+    by_pair = _sorted_keys(np.ascontiguousarray(rows[:, 1]).take(by_word), row_bits)
+    rows = rows.take(by_word.take(by_pair & ((1 << row_bits) - 1)), axis=0)
+    keys = (by_pair >> row_bits << row_bits | np.arange(size)).view(np.uint64)
+    del by_word, by_pair
     cuts = np.array([0, size])
     histories, entries = np.empty((2, 3, size), np.int32)
     levels, counts = [], []
     for column in range(1, order):
-        for start, stop in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
+        for start, stop in itertools.pairwise(cuts.tolist() if column > 1 else []):
             keys[start:stop].sort()
         next_cuts = np.zeros((size >> batch_bits) + 2, np.int64)
         n_histories, n_entries, _ = grow_level(
@@ -107,6 +112,14 @@ def grow_tree(rows: Ints, order: int, words: int) -> tuple[list[Level], list[Int
         counts.append(passed.copy())
         counts[-1][1:] -= passed[:-1]
     return levels, counts, rows
+
+
+def _sorted_keys(values: Ints, index_bits: int) -> Longs:
+    """Each value above its index, sorted: a stable argsort at the speed of a plain sort."""
+    keys = np.left_shift(values, index_bits, dtype=np.int64)
+    keys |= np.arange(len(values))
+    keys.sort()
+    return keys
 
 
 def left_extensions(levels: Sequence[Level]) -> list[Ints]:

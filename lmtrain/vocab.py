@@ -18,8 +18,9 @@ MARKERS = f"{UNK} {BOS} {EOS} {UNK.upper()} ".encode()
 N_MARKERS = len(MARKERS.split())
 
 
-def as_bytes(data: bytes) -> Bytes:
-    return np.frombuffer(data, np.uint8)
+def padded(data: bytes | memoryview) -> Bytes:
+    """The bytes, a space, and the spare bytes that kernels may read past the end."""
+    return np.frombuffer(b"".join([data, b" ", kernels.PADDING]), np.uint8)
 
 
 class WordTable:
@@ -38,18 +39,16 @@ class WordTable:
         self.ids(words)
 
     def ids(self, data: bytes, learn: bool = True) -> Ints:
-        """The id of each word and `BOS_ID` for each line end. The data ends with white space."""
-        if data and not data[-1:].isspace():
-            data += b" "
-        out = np.empty(len(data), np.int32)
+        """The id of each word and `BOS_ID` for each line end."""
+        text, out = padded(data), np.empty(len(data), np.int32)
         while True:
             used = int(self.starts[self.size])
-            if learn and used + len(data) > len(self.spelling):
-                grown = np.empty(2 * used + len(data), np.uint8)
+            if learn and used + len(text) > len(self.spelling):
+                grown = np.empty(2 * used + len(text), np.uint8)
                 grown[:used] = self.spelling[:used]
                 self.spelling = grown
             found, self.size = kernels.tokenize(
-                as_bytes(data), self.slots, self.spelling, self.starts, self.size, learn, out
+                text, self.slots, self.spelling, self.starts, self.size, learn, out
             )
             if found >= 0:
                 return out[:found]

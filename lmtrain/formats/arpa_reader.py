@@ -15,14 +15,13 @@ from lmtrain.arrays import Ints, Singles
 from lmtrain.assembly import NAN_BITS, Assembler, Placed, fill_backed_off
 from lmtrain.files import StrPath, decode
 from lmtrain.formats.arpa_sections import ArpaError, Outline, Piece
-from lmtrain.formats.text import count_lines
 from lmtrain.kernels import text as kernels
 from lmtrain.kernels.grouping import tally
 from lmtrain.model import BackoffModel, flag_backoffs, link_levels, per_history
 from lmtrain.sharded import LOG_ZERO, ModelLevel
 from lmtrain.storage import Parcel
 from lmtrain.tree import history_words, left_extensions, ngram_rows, unigram_level
-from lmtrain.vocab import Vocabulary, WordTable
+from lmtrain.vocab import Vocabulary, WordTable, padded
 from lmtrain.workspace import Workspace
 
 MISSING_UNK = -100.0
@@ -110,11 +109,11 @@ class ArpaReader:
         return piece.order, assembler.parcel(new_id.take(parsed.words), *_payload(parsed))
 
     def _parse(self, piece: Piece) -> Parsed:
-        table, size = self.table, count_lines(piece.data)
+        table, size = self.table, len(piece.data) // (2 * piece.order + 2) + 1
         words, lines = np.empty((size, piece.order), np.int32), np.empty(size, np.int32)
         values = np.empty((2, size), np.float32)
         size, line, fault = kernels.parse_ngrams(
-            np.frombuffer(piece.data, np.uint8), table.slots, table.spelling, table.starts,
+            padded(piece.data), table.slots, table.spelling, table.starts,
             words, values, lines,
         )  # fmt: skip
         if fault:

@@ -14,7 +14,7 @@ from lmtrain.normalize import UNK
 from lmtrain.sharded import ModelLevel, ModelShard, ShardedModel
 from lmtrain.storage import Stored
 from lmtrain.tree import Level, history_words
-from lmtrain.vocab import Vocabulary, as_bytes
+from lmtrain.vocab import Vocabulary, padded
 
 Spelling = tuple[Bytes, Longs]
 
@@ -61,7 +61,7 @@ def padded_spelling(vocab: Vocabulary, unk: str = UNK) -> Spelling:
     """The words, with the spare bytes that the formatting kernels may read past the last."""
     starts = vocab.starts + len(unk.encode()) - len(UNK)
     starts[0] = 0
-    return as_bytes(unk.encode() + vocab.spelling[len(UNK) :].tobytes() + bytes(8)).copy(), starts
+    return padded(unk.encode() + vocab.spelling[len(UNK) :].tobytes()).copy(), starts
 
 
 def line_buffer(histories: Ints, level: Level, spelling: Spelling) -> Bytes:

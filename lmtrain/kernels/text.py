@@ -2,10 +2,14 @@
 
 A word table is an open-addressed array of (key, id + 1) slots, with the words spelled out in
 `spelling`, each followed by a space and found through `starts`. A word of up to seven bytes is
-its own key, read as a number in base 257. Longer ones are compared byte by byte.
+its own key. A longer one's key is a hash, so its bytes are compared too.
+
+Bytes are read eight at a time, which spares a mispredicted branch at the end of each word or
+number. Data therefore ends with white space and then `PADDING`.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from lmtrain.arrays import Bytes, Ints, Keys, Longs, Singles
 from lmtrain.kernels import helper, kernel
@@ -15,7 +19,11 @@ UNK_ID, BOS_ID, EOS_ID, UPPER_UNK_ID = range(4)
 
 BAD_NUMBER, BAD_FIELDS, UNKNOWN_WORD = 1, 2, 3
 
+PADDING = b" " * 8
+
 _LF, _CR, _SPACE = 10, 13, 32
+_EACH = 0x0101010101010101
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 _LONG = np.uint64(1 << 63)
 _POWERS = 10.0 ** np.arange(309)
 
@@ -26,14 +34,45 @@ def _is_space(byte: int) -> bool:
 
 
 @helper
+def _load(data: Bytes, at: int) -> np.uint64:
+    """Eight bytes, the first lowest. The compiler makes one load of this."""
+    chunk = np.uint64(0)
+    for i in range(8):
+        chunk |= np.uint64(data[np.uint64(at) + np.uint64(i)]) << np.uint64(8 * i)
+    return chunk
+
+
+@helper
+def _first(chunk: np.uint64, length: int) -> np.uint64:
+    """The first 0 to 7 bytes."""
+    return chunk & ((np.uint64(1) << np.uint64(8 * length)) - np.uint64(1))
+
+
+@helper
 def _read_word(data: Bytes, start: int) -> tuple[int, np.uint64]:
-    """Return where the word ends, and its key. The data ends with white space."""
-    at, key = np.uint64(start), np.uint64(0)
-    while not _is_space(data[at]):
-        key = key * np.uint64(257) + np.uint64(data[at]) + np.uint64(1)
-        at += np.uint64(1)
-    end = np.int64(at)
-    return int(end), key | (_LONG if end - start > 7 else np.uint64(0))
+    """Return where the word ends, and its key."""
+    at, key = start, np.uint64(0)
+    while True:
+        chunk = _load(data, at)
+        low_bytes = (chunk - np.uint64(0x21 * _EACH)) & ~chunk & np.uint64(0x80 * _EACH)
+        length = int(np.int64(trailing_zeros(low_bytes))) >> 3
+        while length < 8 and not _is_space(data[np.uint64(at + length)]):
+            length += 1  # A control character is part of the word.
+        if length < 8:
+            tail = _first(chunk, length) | np.uint64(length << 56)
+            return at + length, tail if at == start else (key ^ tail) | _LONG
+        key = (key ^ chunk) * _MIX
+        key ^= key >> np.uint64(32)
+        at += 8
+
+
+@helper
+def _same_bytes(data: Bytes, start: int, end: int, spelling: Bytes, at: int) -> bool:
+    """Compare eight or more bytes. The last load overlaps the one before it."""
+    different = _load(data, end - 8) ^ _load(spelling, at + end - start - 8)
+    for offset in range(0, end - start - 7, 8):
+        different |= _load(data, start + offset) ^ _load(spelling, at + offset)
+    return bool(different == 0)
 
 
 @helper
@@ -42,7 +81,7 @@ def _find_slot(
 ) -> np.uint64:
     """Return the slot that holds the word, or the empty one where it belongs."""
     mask = np.uint64(len(slots) - 1)
-    mixed = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (key ^ (key >> np.uint64(29))) * _MIX
     slot = (mixed >> np.uint64(32)) & mask
     while slots[slot, 1]:
         if slots[slot, 0] == key:
@@ -50,12 +89,9 @@ def _find_slot(
                 break
             word = np.int64(slots[slot, 1]) - 1
             at = starts[word]
-            if starts[word + 1] - at - 1 == end - start:
-                same = 0
-                while start + same < end and spelling[at + same] == data[start + same]:
-                    same += 1
-                if start + same == end:
-                    break
+            same_length = starts[word + 1] - at - 1 == end - start
+            if same_length and _same_bytes(data, start, end, spelling, at):
+                break
         slot = (slot + np.uint64(1)) & mask
     return slot
 
@@ -70,8 +106,8 @@ def tokenize(
     (-1 if the table became half full first) and the table's new size.
     """
     at = found = 0
-    while at < len(data):
-        byte = data[at]
+    while at < len(data) - 8:
+        byte = data[np.uint64(at)]
         if _is_space(byte):
             if byte == _LF or byte == _CR:  # noqa: SIM109
                 out[found] = BOS_ID
@@ -109,17 +145,34 @@ def collapse_boundaries(ids: Ints) -> int:
 
 @helper
 def _skip_blanks(data: Bytes, at: int) -> int:
-    while data[at] != _LF and _is_space(data[at]):
+    at += (data[np.uint64(at)] == _SPACE) | (data[np.uint64(at)] == 9)
+    while data[np.uint64(at)] != _LF and _is_space(data[np.uint64(at)]):
         at += 1
     return at
 
 
 @helper
 def _read_digits(data: Bytes, at: int, value: float) -> tuple[int, float]:
-    while 48 <= data[at] <= 57:
-        value = value * 10 + (data[at] - 48)
+    while 48 <= data[np.uint64(at)] <= 57:
+        value = value * 10 + (data[np.uint64(at)] - 48)
         at += 1
     return at, value
+
+
+@helper
+def _read_eight_digits(data: Bytes, at: int, value: float) -> tuple[int, float]:
+    """As `_read_digits`, with the first eight converted at once."""
+    chunk = _load(data, at) ^ np.uint64(0x30 * _EACH)
+    others = ((chunk + np.uint64(0x76 * _EACH)) | chunk) & np.uint64(0x80 * _EACH)
+    length = int(np.int64(trailing_zeros(others))) >> 3
+    if length == 0:
+        return at, value
+    chunk <<= np.uint64(64 - 8 * length)
+    # Neighbouring digits merge into pairs, fours and eights.
+    chunk = (chunk * np.uint64(10) + (chunk >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+    chunk = (chunk * np.uint64(100) + (chunk >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+    chunk = (chunk * np.uint64(10000) + (chunk >> np.uint64(32))) & np.uint64(0xFFFFFFFF)
+    return _read_digits(data, at + length, value * _POWERS[length] + np.int64(chunk))
 
 
 @helper
@@ -133,7 +186,7 @@ def _read_number(data: Bytes, at: int) -> tuple[int, float]:
     digits, exponent = end - at, 0
     if data[end] == 46:
         at = end + 1
-        end, value = _read_digits(data, at, value)
+        end, value = _read_eight_digits(data, at, value)
         digits, exponent = digits + end - at, at - end
     if data[end] | 32 == 101:
         negative = data[end + 1] == 45
@@ -159,7 +212,7 @@ def parse_ngrams(
     """
     order = words.shape[1]
     at = row = line = 0
-    while at < len(data):
+    while at < len(data) - 9:
         at = _skip_blanks(data, at)
         if data[at] != _LF:
             at, value = _read_number(data, at)

@@ -31,8 +31,8 @@ def grow_level(
     """Turn sorted keys into one level, and write the unsorted keys of the next.
 
     A key is (parent history, context word, row). Only the parent's low `batch_bits` fit in it:
-    `cuts` delimits the batches that share the high bits. Rows are sorted by their last word, so
-    keys sort by history and then by word. Each row's `column` is replaced by its entry, which
+    `cuts` delimits the batches that share the high bits. Rows are sorted by their last two words,
+    so keys sort by history and then by word. Each row's `column` is replaced by its entry, which
     the next level reads as its suffix.
 
     Fills `histories` with (parent, context, end) and `entries` with (word, suffix, rows so
