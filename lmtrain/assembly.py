@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from lmtrain.arrays import Array, Floats, Ints, Singles, offsets_of
-from lmtrain.kernels.tree import final_entries
-from lmtrain.model import BackoffModel, flag_backoffs, link_levels, per_history
+from lmtrain.kernels.tree import final_entries, flag_backoffs, widen_rows
+from lmtrain.model import BackoffModel, link_levels, per_history
 from lmtrain.partition import Partition
 from lmtrain.sharded import ModelLevel, log10
 from lmtrain.smoothing.base import Distribution, back_off
-from lmtrain.storage import Inbox, Parcel, Stored, inbox
+from lmtrain.storage import Parcel, Stored, discard_parcels, inbox
 from lmtrain.tree import Level, concatenate, grow_tree, left_extensions
 from lmtrain.vocab import Vocabulary
 from lmtrain.workspace import Workspace
@@ -46,22 +46,22 @@ class Assembler:
     """Takes n-grams of orders 2 and up in any order. Missing suffixes join the tree."""
 
     order: int
+    payload: int
+    """The number of columns that ride along with each n-gram."""
     partition: Partition
 
     @staticmethod
-    def balanced(order: int, unigram_log10_prob: Singles, ngrams: int) -> "Assembler":
+    def balanced(order: int, payload: int, unigram_log10_prob: Singles, ngrams: int) -> "Assembler":
         """Guess each word's share of the n-grams from its probability."""
         share = 10 ** np.clip(np.nan_to_num(unigram_log10_prob, nan=-9), -9, -1).astype(np.float64)
         weights = (share / share.sum() * ngrams).astype(np.int64)
-        return Assembler(order, Partition.balance(weights, split=False))
+        return Assembler(order, payload, Partition.balance(weights, split=False))
 
     def parcel(self, words: Ints, *payload: Ints | int) -> Parcel:
-        """Pack n-grams of one order, last word first, with the same payload columns each time."""
-        rows = np.full((len(words), self.order + len(payload)), -1, np.int32)
-        for column, values in enumerate(words.T):
+        """Pack n-grams of one order, last word first, each followed by its payload."""
+        rows = np.empty((len(words), words.shape[1] + self.payload), np.int32)
+        for column, values in enumerate([*words.T, *payload]):
             rows[:, column] = values
-        for column, more in enumerate(payload, self.order):
-            rows[:, column] = more
         grouped, offsets = self.partition.group(rows, 2)
         return Parcel(Stored(grouped), rows.shape[1], offsets)
 
@@ -69,16 +69,26 @@ class Assembler:
         self, parcels: Sequence[Parcel], finish: Callable[[Placed], list[L]], space: Workspace
     ) -> list[L]:
         """Levels 2 and up. `finish` turns each shard's payload into columns."""
-        inboxes = (inbox(parcels, shard) for shard in range(len(self.partition)))
-        tasks = [(0, partial(self._place, rows, finish)) for rows in inboxes]
-        shards = list(space.run(tasks, "sorting"))
-        tasks.clear()
-        for parcel in parcels:
-            parcel.rows.discard()
-        return concatenate(shards)
+        by_order = [
+            [parcel for parcel in parcels if parcel.width == order + self.payload]
+            for order in range(2, self.order + 1)
+        ]
+        shards = range(len(self.partition))
+        tasks = ((0, partial(self._place, by_order, shard, finish)) for shard in shards)
+        expected = [sum(int(parcel.offsets[-1]) for parcel in own) for own in by_order]
+        levels = concatenate(space.run(tasks, "sorting", len(shards)), expected)
+        discard_parcels(parcels)
+        return levels
 
-    def _place(self, received: Inbox, finish: Callable[[Placed], list[L]]) -> list[L]:
-        levels, _, rows = grow_tree(received.load(), self.order, len(self.partition.first))
+    def _place(
+        self, by_order: list[list[Parcel]], shard: int, finish: Callable[[Placed], list[L]]
+    ) -> list[L]:
+        received = [inbox(parcels, shard) for parcels in by_order if parcels]
+        bounds = offsets_of(list(map(len, received)))
+        rows = np.empty((bounds[-1], self.order + self.payload), np.int32)
+        for start, own in zip(bounds, received, strict=False):
+            widen_rows(own.load(), self.payload, rows[start:])
+        levels, _, rows = grow_tree(rows, self.order, len(self.partition.first))
         entry = np.empty(len(rows), np.int32)
         final_entries(rows, offsets_of(list(map(len, levels))), entry)
         return finish(Placed(levels, entry, rows[:, self.order :]))
@@ -119,9 +129,11 @@ def model_of(
 ) -> BackoffModel:
     links = link_levels(levels) if links is None else links
     backoffs = [
-        flag_backoffs(np.append(log10(upper.backoff), np.float32(0)).take(link), link)
+        np.append(log10(upper.backoff), np.float32(0)).take(link)
         for link, upper in zip(links, distributions[1:], strict=True)
     ]
+    for backoff, link in zip(backoffs, links, strict=True):
+        flag_backoffs(backoff, link)
     backoffs.append(np.full(len(levels[-1]), -0.0, np.float32))
     columns = zip(levels, distributions, backoffs, left_extensions(levels), strict=True)
     finished = [

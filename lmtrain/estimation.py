@@ -94,7 +94,7 @@ def estimate_shards(
         shared.cut = cut(
             counts.unigrams, keep, distribution, base, uniform(vocab, keep), interpolated
         )
-        shared.new_id = offsets_of(keep).astype(np.int32)
+        shared.new_id = offsets_of(keep, np.int32)
 
     backoff = np.full(len(vocab), -0.0, np.float32)
     shards, parcels = [ModelShard([], [])], []

@@ -1,14 +1,15 @@
 """The one model type: an ordinary back-off model in flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lmtrain.arrays import Array, Floats, Ints, Singles, offsets_of
+from lmtrain.arrays import Array, Floats, Ints, offsets_of
 from lmtrain.files import StrPath
+from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.tree import advance, link_histories
 from lmtrain.partition import shard_size
 from lmtrain.scoring import TokenScores
@@ -28,10 +29,10 @@ def link_levels(levels: Sequence[Level]) -> list[Ints]:
     for level, upper in zip(levels, levels[1:], strict=False):
         link = np.full(len(level), -1, np.int32)
         if links:
-            first_child = offsets_of(np.bincount(upper.parent, minlength=len(level.parent)))
+            first_child = offsets_of(tally(upper.parent, len(level.parent)), np.int32)
             link_histories(
                 level.offsets, level.context, level.suffix, links[-1],
-                first_child.astype(np.int32), upper.parent, upper.context, link,
+                first_child, upper.parent, upper.context, link,
             )  # fmt: skip
         else:
             link[upper.context] = np.arange(len(upper.context))
@@ -44,11 +45,6 @@ def per_history(per_entry: Array, link: Ints, histories: int, default: float = 0
     values = np.full(histories + 1, default, per_entry.dtype)
     values[link] = per_entry
     return values[:-1]
-
-
-def flag_backoffs(backoff: Singles, link: Ints) -> Singles:
-    """Give zeros the sign that says whether the n-gram is a history."""
-    return np.where(backoff == 0, ((link >= 0) - np.float32(0.5)) * np.float32(0), backoff)
 
 
 class BackoffModel:
@@ -150,15 +146,17 @@ class BackoffModel:
 
     @staticmethod
     def gather(model: ShardedModel) -> "BackoffModel":
-        shards: list[list[ModelLevel]] = []
-        for shard in model.shards if model.order > 1 else []:
-            levels = [shard.level(order) for order in range(2, model.order + 1)]
-            if shard.first_order == 2:
-                bigrams = levels[0]
-            else:
-                levels = _as_continuation(levels, bigrams)
-            shards.append(levels)
-        return BackoffModel(model.vocab, [model.unigrams, *concatenate(shards)])
+        return BackoffModel(
+            model.vocab, [model.unigrams, *concatenate(_joinable(model), model.sizes[1:])]
+        )
+
+
+def _joinable(model: ShardedModel) -> Iterator[list[ModelLevel]]:
+    for shard in model.shards if model.order > 1 else []:
+        levels = [shard.level(order) for order in range(2, model.order + 1)]
+        if shard.first_order == 2:
+            bigrams = levels[0]
+        yield levels if shard.first_order == 2 else _as_continuation(levels, bigrams)
 
 
 def _as_continuation(levels: list[ModelLevel], bigrams: ModelLevel) -> list[ModelLevel]:

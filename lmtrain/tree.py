@@ -5,7 +5,8 @@ then by that word, and each lists its successors by word id. Every n-gram's suff
 """
 
 import itertools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self, TypeVar
 
@@ -174,7 +175,7 @@ def select(levels: Sequence[L], keep: Sequence[Mask]) -> list[L]:
     for level, mask in zip(levels, keep, strict=True):
         kept = np.flatnonzero(mask)
         columns = {name: column.take(kept) for name, column in level.columns().items()}
-        entry_index = offsets_of(mask).astype(np.int32)
+        entry_index = offsets_of(mask, np.int32)
         offsets = entry_index.take(level.offsets)
         occupied = offsets[1:] > offsets[:-1]
         columns["parent"], columns["context"] = level.parent[occupied], level.context[occupied]
@@ -182,7 +183,7 @@ def select(levels: Sequence[L], keep: Sequence[Mask]) -> list[L]:
         if selected:
             columns["suffix"] = new_entry.take(columns["suffix"])
             columns["parent"] = new_history.take(columns["parent"])
-        new_entry, new_history = entry_index, offsets_of(occupied).astype(np.int32)
+        new_entry, new_history = entry_index, offsets_of(occupied, np.int32)
         selected.append(level.with_columns(columns))
     return selected
 
@@ -212,32 +213,48 @@ def with_bigrams(levels: Sequence[L], bigrams: L) -> list[L]:
     return [bigrams, *trigrams, *levels[2:]]
 
 
-def concatenate(shards: Sequence[Sequence[L]]) -> list[L]:
-    """Join levels 2 and up of consecutive shards that share no history."""
-    joined = []
-    history_base = entry_base = np.zeros(len(shards) + 1, np.int64)
-    for parts in zip(*shards, strict=True):
-        own_base = offsets_of([len(part) for part in parts])
-        columns = {
-            name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ["context", *parts[0].columns()]
-            if name != "suffix"
-        }
-        columns["suffix"] = _rebase([part.suffix for part in parts], entry_base)
-        columns["parent"] = _rebase([part.parent for part in parts], history_base)
-        ends = [np.zeros(1, np.int32), *(part.offsets[1:] for part in parts)]
-        columns["offsets"] = _rebase(ends, np.concatenate([[0], own_base]))
-        joined.append(parts[0].with_columns(columns))
-        history_base, entry_base = offsets_of([len(part.parent) for part in parts]), own_base
-    return joined
+def concatenate(shards: Iterable[Sequence[L]], expected: Sequence[int]) -> list[L]:
+    """Join levels 2 and up of consecutive shards that share no history.
+
+    Each shard is copied as it comes, into arrays with room for the `expected` entries of each
+    level, so that the model is never in memory twice.
+    """
+    joined = [_Growing(size) for size in expected]
+    levels: Sequence[L] = []
+    for levels in shards:
+        history_base = entry_base = 0
+        for level, own in zip(levels, joined, strict=True):
+            histories, entries = own.used["context"], own.used["word"]
+            own.append("context", level.context)
+            own.append("parent", level.parent, history_base)
+            own.append("offsets", level.offsets[1 if own.used["offsets"] else 0 :], entries)
+            for name, column in level.columns().items():
+                own.append(name, column, entry_base if name == "suffix" else 0)
+            history_base, entry_base = histories, entries
+    return [level.with_columns(own.columns()) for level, own in zip(levels, joined, strict=False)]
 
 
-def _rebase(parts: list[Ints], bases: Longs) -> Ints:
-    bounds = offsets_of([len(part) for part in parts])
-    out = np.empty(bounds[-1], np.int32)
-    for i, part in enumerate(parts):
-        np.add(part, int(bases[i]), out=out[bounds[i] : bounds[i + 1]])
-    return out
+class _Growing:
+    """Named arrays that are appended to. Room that is never written takes no memory."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity + 1
+        self.arrays: dict[str, Array] = {}
+        self.used: Counter[str] = Counter()
+
+    def append(self, name: str, values: Array, shift: int = 0) -> None:
+        start, end = self.used[name], self.used[name] + len(values)
+        old = self.arrays.get(name, values[:0])
+        if end > len(old) or name not in self.arrays:
+            self.arrays[name] = np.empty_like(
+                old, shape=(max(self.capacity, 2 * end), *old.shape[1:])
+            )
+            self.arrays[name][:start] = old[:start]
+        self.arrays[name][start:end] = values + shift if shift else values
+        self.used[name] = end
+
+    def columns(self) -> dict[str, Array]:
+        return {name: array[: self.used[name]] for name, array in self.arrays.items()}
 
 
 def slice_histories(levels: Sequence[L], start: int, stop: int) -> list[L]:

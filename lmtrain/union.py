@@ -53,7 +53,7 @@ def unite(
     order, largest = max(model.order for model in models), max(models, key=lambda m: sum(m.sizes))
     shares = np.full(len(vocab), -9, np.float32)
     shares[vocab.ids(largest.words)] = largest.levels[0].log10_prob
-    assembler = Assembler.balanced(max(order, 2), shares, sum(sum(m.sizes) for m in models))
+    assembler = Assembler.balanced(max(order, 2), 3, shares, sum(sum(m.sizes) for m in models))
     with Workspace() as space:
         tasks = []
         for source, model in enumerate(models):
@@ -61,8 +61,7 @@ def unite(
             tasks += [
                 (0, partial(call, *own)) for own in (model.slices() if model.order > 1 else [])
             ]
-        parcels = [assembler.parcel(np.zeros((0, 2), np.int32), 0, 0, 0)]
-        parcels += [parcel for own in space.run(tasks, "listing") for parcel in own]
+        parcels = [parcel for own in space.run(tasks, "listing") for parcel in own]
         parcels += more(assembler) if more else []
         higher = assembler.assemble(parcels, partial(_finish, len(models) + bool(more)), space)
     unigrams = UnionLevel(

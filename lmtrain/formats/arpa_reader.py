@@ -17,7 +17,8 @@ from lmtrain.files import StrPath, decode
 from lmtrain.formats.arpa_sections import ArpaError, Outline, Piece
 from lmtrain.kernels import text as kernels
 from lmtrain.kernels.grouping import tally
-from lmtrain.model import BackoffModel, flag_backoffs, link_levels, per_history
+from lmtrain.kernels.tree import flag_backoffs
+from lmtrain.model import BackoffModel, link_levels, per_history
 from lmtrain.sharded import LOG_ZERO, ModelLevel
 from lmtrain.storage import Parcel
 from lmtrain.tree import history_words, left_extensions, ngram_rows, unigram_level
@@ -74,8 +75,8 @@ class ArpaReader:
         declared = self.outline.declared
         self.found = [0] * len(declared)
         vocab, new_id, unigrams = self._read_unigrams([p for p in first if p.order == 1])
-        assembler = Assembler.balanced(max(len(declared), 2), unigrams.log10_prob, sum(declared))
-        parcels = [assembler.parcel(np.zeros((0, 2), np.int32), 0, 0, 0)]
+        assembler = Assembler.balanced(max(len(declared), 2), 3, unigrams.log10_prob, sum(declared))
+        parcels = []
         with Workspace() as space:
             higher = itertools.chain((piece for piece in first if piece.order > 1), pieces)
             tasks = ((0, partial(self._read_piece, piece, new_id, assembler)) for piece in higher)
@@ -207,7 +208,7 @@ class ArpaReader:
         unigrams.log10_prob[unlisted] = np.where(unlisted == 0, MISSING_UNK, LOG_ZERO)
         unigrams.extensions = tally(levels[1].word, len(vocab))
         for level, link in zip(levels, links, strict=False):
-            level.backoff = flag_backoffs(level.backoff, link)
+            flag_backoffs(level.backoff, link)
         probs = [level.log10_prob for level in levels]
         fill_backed_off(levels, links, probs, [level.backoff for level in levels])
         bare = [
