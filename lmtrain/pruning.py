@@ -5,7 +5,6 @@ So the surviving probabilities are refitted to minimise the divergence from the 
 """
 
 import math
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +17,7 @@ from lmtrain.marginals import Marginals, linear, stationary_marginals
 from lmtrain.model import BackoffModel, per_history
 from lmtrain.tree import Level, select
 
-_REFIT_STEPS = int(os.environ.get("RS", 6))
+_REFIT_STEPS = 6
 
 
 @dataclass

@@ -42,6 +42,7 @@ class Workspace:
         if threads is not None and threads < 1:
             raise InputError(f"--threads {threads}: give 1 or more")
         self.memory = int(0.8 * available_memory()) if memory is None else parse_size(memory)
+        self.threads = threads or available_cores()
         self._reserved = INTERPRETER_BYTES
         self._largest_task = 0
         self._local = scheduler is None
@@ -50,7 +51,7 @@ class Workspace:
             stack.callback(_remove_folder, self.store.folder)
             self.expect(32 * MB)
             if scheduler is None:
-                self._slots = threads or available_cores()
+                self._slots = self.threads
                 self._executor: Executor = ThreadPoolExecutor(self._slots)
                 stack.callback(self._executor.shutdown, cancel_futures=True)
             else:

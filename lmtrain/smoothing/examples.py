@@ -6,7 +6,6 @@ however large the text is.
 """
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -23,9 +22,9 @@ from lmtrain.storage import Parcel, Store, Stored, discard_parcels, inbox
 from lmtrain.tree import Level, locate
 from lmtrain.workspace import Workspace
 
-SAMPLED_SUCCESSORS = int(os.environ.get("M", 6))
+SAMPLED_SUCCESSORS = 6
 CHUNKS = 64
-BATCH_TOKENS = int(os.environ.get("B", 400))
+BATCH_TOKENS = 400
 
 # An example's rows hold the packed features, and then these columns.
 _KEPT, _ESCAPE, _TARGET, _TOKEN = range(FEATURES // 4, FEATURES // 4 + 4)

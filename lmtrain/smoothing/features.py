@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmtrain.arrays import Array, Ints, Keys, Singles
+from lmtrain.arrays import Array, Keys, Singles
 from lmtrain.corpus import BLOCKS
 from lmtrain.counts import CountLevel, Counts
 from lmtrain.smoothing.base import Distribution
+from lmtrain.smoothing.classes import fit_classes
 from lmtrain.smoothing.kneser_ney import KneserNey
 
 FEATURES = 48
@@ -27,6 +28,8 @@ class Description:
     """Kneser-Ney's discounted count of each entry."""
     escape: Singles
     """And its discount."""
+    affinity: Singles
+    """How well the word classes like each entry's last two words."""
     entry_codes: Keys
     history_codes: Keys
     lower: "Description | None"
@@ -50,7 +53,7 @@ class Describer:
     def __init__(self, counts: Counts) -> None:
         assert counts.unigrams.blocks is not None
         self.kneser_ney = KneserNey(counts)
-        self.bos, self.eos = counts.vocab.bos, counts.vocab.eos
+        self.classes = fit_classes(counts)
         used = np.bitwise_or.reduce(counts.unigrams.blocks, keepdims=True).view(np.uint32)
         self._draws = [_draws_table(int(places)) for places in np.bitwise_count(used)]
 
@@ -64,13 +67,19 @@ class Describer:
         discounts = self.kneser_ney.rules[order - 1][:4].astype(np.float32)
         escape = discounts.take(np.minimum(adjusted, 3))
         backed_off = below.prob.take(level.suffix)
+        if lower is None:
+            affinity = np.ones(len(level), np.float32)
+        elif order == 2:
+            affinity = self.classes.affinity(level.spread(level.context), level.word)
+        else:
+            affinity = lower.affinity.take(level.suffix)
         entry_codes = _pack(
             adjusted,
             level.count,
             *self._spread(level.blocks),
             own.prob * 2**12,
             backed_off * 2**12,
-            1 + 3 * (level.word == self.eos),
+            affinity,
             1 + 3 * (level.word == 0),
         )
         starts = level.offsets[:-1].astype(np.intp)
@@ -85,7 +94,7 @@ class Describer:
             own.backoff / np.maximum(1 - own.backoff, 1e-6),
         )
         kept = adjusted.astype(np.float32) - escape
-        return Description(level, own, kept, escape, entry_codes, history_codes, lower)
+        return Description(level, own, kept, escape, affinity, entry_codes, history_codes, lower)
 
     def _spread(self, masks: Keys) -> list[Singles]:
         """How widely each n-gram is spread over the blocks, and over the passages."""
@@ -96,10 +105,11 @@ class Describer:
 def _draws_table(places: int) -> Singles:
     """How many independent draws fill each number of places: the same whatever is held out."""
     filled = np.minimum(np.arange(BLOCKS + 1), places)
-    return (np.log1p(-filled / (places + 1)) / np.log1p(-1 / (places + 1))).astype(np.float32)
+    draws = np.log1p(-filled / (places + 1)) / np.log1p(-1 / (places + 1))
+    return np.minimum(draws, 2 * BLOCKS).astype(np.float32)
 
 
-def _pack(*columns: Array | Ints) -> Keys:
+def _pack(*columns: Array) -> Keys:
     codes = np.empty((len(columns[0]), 8), np.int8)
     for i, column in enumerate(columns):
         logs = np.log2(np.maximum(column, 2.0**-15, dtype=np.float32))

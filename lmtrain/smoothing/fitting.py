@@ -1,14 +1,15 @@
 """Fitting the leave-one-out smoother, by minimising the cross-entropy of left-out text."""
 
+import itertools
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Singles
+from lmtrain.arrays import Floats
 from lmtrain.console import progress
 from lmtrain.counts import Counts
 from lmtrain.heldout import FOLDS, held_out_folds
@@ -17,19 +18,17 @@ from lmtrain.smoothing.examples import Chunk, Part, collect_examples
 from lmtrain.smoothing.kneser_ney import KneserNey
 from lmtrain.smoothing.leave_one_out import LeaveOneOut
 from lmtrain.smoothing.network import Network
+from lmtrain.smoothing.objective import Objective
 
-MAX_TOKENS = int(os.environ.get("T", 1_000_000))
+MAX_TOKENS = 1_000_000
 """The bound on the sample of left-out tokens."""
 MIN_TOKENS = 1000
 _RECOUNTED_TOKENS = 24_000_000
 """Each fold is a recount of the text, so a large text gets fewer."""
-_MAX_EPOCHS, _MAX_STEPS = int(os.environ.get("EP", 4)), 12000
-_LEARNING_RATE, _WEIGHT_DECAY = (
-    float(os.environ.get("LR", 0.005)),
-    float(os.environ.get("WD", 0.01)),
-)
-_ANCHOR = float(os.environ.get("AN", 1e-4))
-"""The weight of a penalty on the squared log factors, which pulls towards Kneser-Ney."""
+_MAX_EPOCHS, _MAX_STEPS = 5, 5000
+_LEARNING_RATE, _WEIGHT_DECAY = 0.007, 0.01
+_BATCHES_PER_STEP = 2
+"""They run side by side. The number is fixed, so that the threads do not change the result."""
 _SHRINKAGES = (0.25, 0.5, 0.75, 1.0)
 
 
@@ -50,8 +49,9 @@ def fit_leave_one_out(counts: Counts, dev: Sequence[str] | None) -> Callable[[Co
             Network.start(part.codes, random) for part in next(chunks[0].batches())
         ]
         objective = Objective(1 / (len(counts.vocab) - 1))
-        if better := _improve(networks, chunks, objective, random):
-            networks, gained = better, True
+        with ThreadPoolExecutor(min(counts.space.threads, _BATCHES_PER_STEP)) as pool:
+            if better := _improve(networks, chunks, objective, random, pool):
+                networks, gained = better, True
         for chunk in chunks:
             chunk.rows.discard()
     if not gained:
@@ -71,45 +71,12 @@ def _is_repeated(counts: Counts) -> bool:
     return bool(twice > 20 and once < twice / 2)
 
 
-@dataclass
-class Objective:
-    uniform: float
-    anchor: float = _ANCHOR
-
-    def __call__(
-        self, networks: Sequence[Network], batch: Sequence[Part], differentiate: bool = False
-    ) -> tuple[Floats, list[Singles]]:
-        """Each token's log probability and, if asked, the gradient of their mean."""
-        tokens = int(batch[0].token.max()) + 1
-        prob, tape = np.full(tokens, self.uniform), []
-        for network, part in zip(networks, batch, strict=True):
-            activations = network.forward(part.codes)
-            masses = part.masses * network.factors(activations)[[0, 1, 0]]
-            token = part.token.astype(np.intp)
-            kept, escape, target = (np.bincount(token, mass, tokens) for mass in masses)
-            escape = escape + (escape == 0)  # An unseen history passes everything down.
-            lower, total = prob, kept + escape
-            prob = (target + escape * lower) / total
-            tape.append((network, activations, masses, token, lower, prob, total, escape))
-        log_prob, gradients = np.log(prob), []
-        of_prob = 1 / (prob * tokens)
-        for network, activations, masses, token, lower, prob, total, escape in (
-            tape[::-1] if differentiate else []
-        ):
-            of_target = of_prob / total
-            of_sums = np.array(
-                [-prob * of_target, (lower - prob) * of_target, of_target], np.float32
-            )
-            terms = masses * of_sums.take(token, axis=1)
-            terms[0] += terms[2]
-            terms[:2] -= self.anchor / tokens * activations[-1][:2]
-            gradients.append(network.gradient(activations, terms[:2]))
-            of_prob = of_target * escape
-        return log_prob, gradients[::-1]
-
-
 def _improve(
-    start: list[Network], chunks: list[Chunk], objective: Objective, random: np.random.Generator
+    start: list[Network],
+    chunks: list[Chunk],
+    objective: Objective,
+    random: np.random.Generator,
+    pool: Executor,
 ) -> list[Network] | None:
     """Train, then go only as far from the start as tokens kept out of the training support."""
     tokens = sum(chunk.tokens for chunk in chunks)
@@ -117,11 +84,11 @@ def _improve(
     if not kept_out:
         return None
     validation, training = chunks[:kept_out], chunks[kept_out:]
-    trained = _descend(start, training, objective, random)
+    trained = _descend(start, training, objective, random, pool)
 
     def log_probs(networks: list[Network]) -> Floats:
         batches = (batch for chunk in validation for batch in chunk.batches())
-        return np.concatenate([objective(networks, batch)[0] for batch in batches])
+        return np.concatenate([objective.log_probs(networks, batch) for batch in batches])
 
     before, best, best_gain = log_probs(start), None, 0.0
     for shrinkage in _SHRINKAGES:
@@ -133,13 +100,15 @@ def _improve(
         gain = gains.mean() - gains.std() / math.sqrt(len(gains))
         if gain > best_gain:
             best, best_gain = networks, gain
-    if os.environ.get("V"):
-        print("gain", best_gain)
     return best
 
 
 def _descend(
-    start: list[Network], chunks: list[Chunk], objective: Objective, random: np.random.Generator
+    start: list[Network],
+    chunks: list[Chunk],
+    objective: Objective,
+    random: np.random.Generator,
+    pool: Executor,
 ) -> list[Network]:
     """Adam with weight decay, a short warm-up and a linearly falling rate."""
     parameters = np.stack([network.parameters for network in start])
@@ -147,10 +116,10 @@ def _descend(
         replace(network, parameters=own) for network, own in zip(start, parameters, strict=True)
     ]
     mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
-    steps = min(_MAX_EPOCHS * sum(map(len, chunks)), _MAX_STEPS)
-    schedule = zip(range(1, steps + 1), _shuffled(chunks, random), strict=False)
-    for step, batch in progress(schedule, "fitting", steps):
-        gradient = np.stack(objective(networks, batch, differentiate=True)[1])
+    steps = min(_MAX_EPOCHS * sum(map(len, chunks)) // _BATCHES_PER_STEP, _MAX_STEPS)
+    batches, differentiate = _shuffled(chunks, random), partial(objective.gradient, networks)
+    for step in progress(range(1, steps + 1), "fitting"):
+        gradient = sum(pool.map(differentiate, itertools.islice(batches, _BATCHES_PER_STEP)))
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient**2 - square)
         rate = _LEARNING_RATE * min(step / 30, 1) * (1 - step / (steps + 1))

@@ -1,7 +1,6 @@
 """A small multilayer perceptron from an n-gram's features to two log factors."""
 
 import itertools
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,7 @@ from lmtrain.arrays import Array, Singles, offsets_of
 from lmtrain.kernels.network import add_outer, dense, unpack_codes
 from lmtrain.smoothing.features import FEATURES
 
-H = tuple(map(int, os.environ.get("HID", "32,16").split(",")))
-UNITS = (FEATURES, *H, 4)
+UNITS = (FEATURES, 32, 16, 4)
 """Two of the four outputs are padding for the kernels."""
 _SHAPES = [shape for a, b in itertools.pairwise(UNITS) for shape in ((b, a), (b,))]
 _BOUNDS = offsets_of([int(np.prod(shape)) for shape in _SHAPES]).tolist()

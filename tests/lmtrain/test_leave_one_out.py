@@ -11,9 +11,9 @@ from lmtrain.estimates import COVERAGE_BLOCKS
 from lmtrain.heldout import held_out_folds
 from lmtrain.options import INTERPOLATED
 from lmtrain.smoothing import examples
-from lmtrain.smoothing.fitting import Objective
 from lmtrain.smoothing.leave_one_out import LeaveOneOut
 from lmtrain.smoothing.network import Network
+from lmtrain.smoothing.objective import Objective
 
 
 @pytest.mark.parametrize("method", INTERPOLATED)
@@ -88,7 +88,7 @@ def test_the_objective_is_the_models_own_likelihood_and_has_the_right_gradient(
         batches = [batch for chunk in chunks for batch in chunk.batches()]
         networks = [Network.start(part.codes, rng) for part in batches[0]]
         objective = Objective(1 / (len(counts.vocab) - 1), anchor=0)
-        start = sum(objective(networks, batch)[0].sum() for batch in batches)
+        start = sum(objective.log_probs(networks, batch).sum() for batch in batches)
         kneser_ney = lmtrain.perplexity(lmtrain.estimate(counts), dev).log10_prob
         assert start == pytest.approx(kneser_ney * math.log(10), rel=1e-6)
 
@@ -96,12 +96,17 @@ def test_the_objective_is_the_models_own_likelihood_and_has_the_right_gradient(
             network.parameters += rng.normal(0, 0.1, network.parameters.shape).astype(np.float32)
         fold = next(held_out_folds(counts, dev, 1, 10**6))
         exact = lmtrain.heldout.log_likelihoods(fold, LeaveOneOut(networks, counts), [None])[0]
-        assert sum(objective(networks, batch)[0].sum() for batch in batches) == pytest.approx(exact)
-    before, gradients = objective(networks, batches[0], differentiate=True)
+        assert sum(
+            objective.log_probs(networks, batch).sum() for batch in batches
+        ) == pytest.approx(exact)
+    before, gradients = (
+        objective.log_probs(networks, batches[0]),
+        objective.gradient(networks, batches[0]),
+    )
     for network, gradient in zip(networks, gradients, strict=True):
         step = gradient * np.float32(1e-3 / np.linalg.norm(gradient))
         network.parameters += step
-        change = objective(networks, batches[0])[0].mean() - before.mean()
+        change = objective.log_probs(networks, batches[0]).mean() - before.mean()
         assert change == pytest.approx(gradient @ step, rel=0.05)
         network.parameters -= step
 
