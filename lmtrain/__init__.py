@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lmtrain.formats.arpa_reader import load as load
     from lmtrain.formats.count_files import write_counts as write_counts
     from lmtrain.formats.kenlm_header import is_binary as is_binary
+    from lmtrain.formats.text import read_sentences as read_sentences
     from lmtrain.likelihood_set import in_full_hls as in_full_hls
     from lmtrain.likelihood_set import in_hls as in_hls
     from lmtrain.likelihood_set import in_mls as in_mls
@@ -60,6 +61,7 @@ _MODULES = {
     "formats.arpa_reader": ["load"],
     "formats.count_files": ["write_counts"],
     "formats.kenlm_header": ["is_binary"],
+    "formats.text": ["read_sentences"],
     "likelihood_set": ["in_full_hls", "in_hls", "in_mls"],
     "mixing": ["fit_mixture", "mix", "normalize_model"],
     "model": ["BackoffModel"],

@@ -11,7 +11,7 @@ from lmtrain.counts import Counts, RawLevel
 from lmtrain.errors import InputError
 from lmtrain.estimation import project_levels
 from lmtrain.files import StrPath
-from lmtrain.formats.text import Texts, all_sentences
+from lmtrain.formats.text import Texts, read_sentences
 from lmtrain.heldout import ALPHAS, DEFAULT_ALPHA, held_out_folds, score_rows
 from lmtrain.likelihood_set import Projection
 from lmtrain.model import BackoffModel
@@ -47,7 +47,7 @@ def project(
     if onto not in PROJECTIONS:
         raise InputError(f"--onto {onto}: choose one of {', '.join(PROJECTIONS)}")
     alpha, full = 1.0 if onto == "mls" else parse_alpha(alpha), onto == "hls-full"
-    sentences = None if dev is None else all_sentences(dev, policy, encoding)
+    sentences = None if dev is None else read_sentences(dev, policy, encoding)
     with count(
         texts, reference.order, add_words=reference.words, policy=policy, encoding=encoding
     ) as counts:

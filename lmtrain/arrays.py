@@ -17,6 +17,6 @@ Mask = NDArray[np.bool_]
 
 def offsets_of(sizes: Array | list[int], dtype: type = np.int64) -> Array:
     """Where each of a run of segments starts, followed by where the last one ends."""
-    offsets = np.zeros(len(sizes) + 1, dtype)
+    offsets: Array = np.zeros(len(sizes) + 1, dtype)
     np.cumsum(sizes, dtype=dtype, out=offsets[1:])
     return offsets

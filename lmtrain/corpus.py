@@ -1,7 +1,7 @@
 """A text as n-gram rows, partitioned into shards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -69,7 +69,7 @@ class Corpus:
     parcels: list[Parcel]
     tagged: bool
     tokens: int
-    policy: TextPolicy = TextPolicy()
+    policy: TextPolicy = field(default_factory=TextPolicy)
     encoding: str = "utf-8"
     sources: Sequence[StrPath] = ()
 

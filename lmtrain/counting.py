@@ -106,9 +106,11 @@ class _Counter:
             held_out = rows.compress(held, axis=0)[:: self.stride].copy()
             rows = rows.compress(~held, axis=0)
         tree, counts, rows = grow_tree(rows, max(self.order, 2), self.words)
-        masks = _block_masks(rows, [len(level) for level in tree]) if self.tagged else None
+        masks = _block_masks(rows, [len(level) for level in tree]) if self.tagged else []
         levels = [
-            CountLevel(**level.shape(), count=count, extensions=more, blocks=masks and masks[k])
+            CountLevel(
+                **level.shape(), count=count, extensions=more, blocks=masks[k] if masks else None
+            )
             for k, (level, count, more) in enumerate(
                 zip(tree, counts, left_extensions(tree), strict=True)
             )

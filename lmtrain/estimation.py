@@ -181,8 +181,8 @@ class _Estimator:
             finished = select(finished, keep)
         if shared.new_id is not None:
             finished = _renumber(finished, shared.new_id)
-        for level, extensions in zip(finished, left_extensions(finished), strict=True):
-            level.extensions = extensions
+        for own, extensions in zip(finished, left_extensions(finished), strict=True):
+            own.extensions = extensions
         stored = [self.store.put(level) for level in finished]
         result = ModelShard(stored, list(map(len, finished)), 2 if shard.owns_bigrams else 3)
         return _Estimated(result, parcels, word_backoffs, movement)

@@ -11,7 +11,7 @@ from lmtrain.arrays import Mask
 from lmtrain.console import progress
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from lmtrain.formats.text import paths_of, read_sentences, split_sentences
+from lmtrain.formats.text import paths_of, sentence_batches, split_sentences
 from lmtrain.normalize import TextPolicy
 from lmtrain.scoring import LanguageModel, open_model
 
@@ -49,7 +49,7 @@ def perplexity(
     """
     batches: Iterable[list[str]]
     if isinstance(text, str | os.PathLike):
-        batches = read_sentences(paths_of(text), policy, encoding)
+        batches = sentence_batches(paths_of(text), policy, encoding)
     else:
         batches = [split_sentences(text, policy)]
     if isinstance(model, str | os.PathLike):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Ints, offsets_of
+from lmtrain.arrays import Array, Floats, Ints, offsets_of
 from lmtrain.kernels.pruning import flow_down
 from lmtrain.model import BackoffModel, per_history
 
@@ -29,7 +29,7 @@ class Marginals:
     """For each history, P(the history so far ends in h)."""
 
 
-def linear(log10_values: np.ndarray) -> Floats:
+def linear(log10_values: Array) -> Floats:
     return np.exp(log10_values * np.float64(np.log(10)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from lmtrain.assembly import model_of, normalized
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from lmtrain.formats.text import all_sentences
+from lmtrain.formats.text import read_sentences
 from lmtrain.marginals import linear
 from lmtrain.model import BackoffModel
 from lmtrain.normalize import TextPolicy
@@ -58,7 +58,7 @@ def fit_mixture(
     encoding: str = "utf-8",
 ) -> list[float]:
     """The weights that give a text file or a list of sentences the highest probability, by EM."""
-    sentences = all_sentences(dev, policy, encoding)
+    sentences = read_sentences(dev, policy, encoding)
     scores = [model.score(sentences) for model in models]
     # Words that no model knows are left out: `<unk>` means something else in each model.
     known = ~np.all([own.oov for own in scores], axis=0)

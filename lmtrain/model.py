@@ -1,5 +1,6 @@
 """The one model type: an ordinary back-off model in flat arrays."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 def link_levels(levels: Sequence[Level]) -> list[Ints]:
     """For each n-gram below the top order, its number as a history in the next level, or -1."""
     links: list[Ints] = []
-    for level, upper in zip(levels, levels[1:], strict=False):
+    for level, upper in itertools.pairwise(levels):
         link = np.full(len(level), -1, np.int32)
         if links:
             first_child = offsets_of(tally(upper.parent, len(level.parent)), np.int32)
@@ -92,6 +93,14 @@ class BackoffModel:
                 order, entry, score, matched,
             )  # fmt: skip
         return TokenScores(score, matched, tokens == 0, np.append(0, np.flatnonzero(ends) + 1))
+
+    def totals(self, sentences: Sequence[str]) -> Floats:
+        """The log10 probability of each sentence."""
+        return self.score(sentences).totals()
+
+    def unigram(self, word: str) -> float:
+        """A word's log10 probability without any history."""
+        return float(self.levels[0].log10_prob[self.vocab.index.get(word, 0)])
 
     def distribution(self, history: Sequence[str] = ()) -> Floats:
         """The probability of each of `words` after a history, which may start with `<s>`."""

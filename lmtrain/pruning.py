@@ -4,12 +4,13 @@ A lower order that was estimated to serve only unseen n-grams serves pruned ones
 So the surviving probabilities are refitted to minimise the divergence from the whole model.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Mask
+from lmtrain.arrays import Floats, Mask, Singles
 from lmtrain.assembly import model_of, normalized
 from lmtrain.errors import InputError
 from lmtrain.kernels.pruning import pruning_losses, raise_to, refit_level
@@ -22,7 +23,7 @@ _REFIT_STEPS = 6
 
 @dataclass
 class _Traffic(Level):
-    prob: Floats
+    log10_prob: Singles
     joint: Floats
     history_mass: Floats
     """P(h), repeated for each entry."""
@@ -83,7 +84,7 @@ def _refit(model: BackoffModel, marginals: list[Marginals], keep: list[Mask]) ->
     whole = [
         _Traffic(
             **level.shape(),
-            prob=level.log10_prob,
+            log10_prob=level.log10_prob,
             joint=own.joint,
             history_mass=level.spread(own.mass),
         )
@@ -95,8 +96,8 @@ def _refit(model: BackoffModel, marginals: list[Marginals], keep: list[Mask]) ->
         np.maximum(m - level.sums(level.joint), 1e-9 * m)
         for m, level in zip(mass, levels, strict=True)
     ]
-    prob = [linear(level.prob) * (level.word != model.vocab.bos) for level in levels]
-    for k, (level, upper) in enumerate(zip(levels, levels[1:], strict=False)):
+    prob = [linear(level.log10_prob) * (level.word != model.vocab.bos) for level in levels]
+    for k, (level, upper) in enumerate(itertools.pairwise(levels)):
         taken = level.joint - np.bincount(upper.suffix, upper.joint, len(level))
         direct = mass[k] - np.bincount(upper.parent, mass[k + 1], len(level.parent))
         direct = np.maximum(direct, 1e-12 * mass[k])

@@ -43,6 +43,12 @@ class LanguageModel(HasWords, Protocol):
     def score(self, sentences: Sequence[str]) -> TokenScores:
         """Score sentences whose tokens are separated by spaces, without sentence markers."""
 
+    def totals(self, sentences: Sequence[str]) -> Floats:
+        """The log10 probability of each sentence, by the quickest way."""
+
+    def unigram(self, word: str) -> float:
+        """A word's log10 probability without any history."""
+
 
 def composed_spellings(words: Sequence[str]) -> dict[str, str]:
     """Text is scored in NFC. For each word stored another way, map that form to the stored one."""
@@ -79,6 +85,18 @@ class KenlmModel:
     def _stored_spelling(self) -> dict[str, str]:
         return composed_spellings(self.words)
 
+    def totals(self, sentences: Sequence[str]) -> Floats:
+        # Whole sentences are several times faster than kenlm's token-by-token interface.
+        return np.array(list(map(self._model.score, self._as_stored(sentences))), np.float64)
+
+    def unigram(self, word: str) -> float:
+        return float(self._model.score(self._stored_spelling.get(word, word), False, False))
+
+    def _as_stored(self, sentences: Sequence[str]) -> Sequence[str]:
+        if not (stored := self._stored_spelling):
+            return sentences
+        return [" ".join(stored.get(word, word) for word in own.split(" ")) for own in sentences]
+
     def sampled_sums(self, budget: int) -> list[float]:
         """The total probability of the next word along a random walk of about `budget` scores."""
         import kenlm
@@ -99,9 +117,7 @@ class KenlmModel:
     def score(self, sentences: Sequence[str]) -> TokenScores:
         scores: list[tuple[float, int, bool]] = []
         ends = [0]
-        for sentence in sentences:
-            if not sentence.isascii() and (stored := self._stored_spelling):
-                sentence = " ".join(stored.get(word, word) for word in sentence.split(" "))
+        for sentence in self._as_stored(sentences):
             scores.extend(self._model.full_scores(sentence))
             ends.append(len(scores))
         table = np.array(scores, [("prob", "f4"), ("matched", "i4"), ("oov", "?")])

@@ -99,9 +99,10 @@ class ShardedModel:
 
     def discard(self) -> None:
         for shard in self.shards:
-            parcels = (rows for own in shard.backoffs.values() for rows, _, _ in own.pieces)
-            for stored in (*shard.levels, *parcels):
+            for stored in shard.levels:
                 stored.discard()
+            for rows, _, _ in (piece for own in shard.backoffs.values() for piece in own.pieces):
+                rows.discard()
 
     def map(self, function: Callable[[ModelShard], T], label: str, ngram_bytes: int) -> Iterable[T]:
         """Call a function on each shard. It may use `ngram_bytes` for each of their n-grams."""

@@ -73,10 +73,9 @@ class Inbox:
 
 
 def inbox(parcels: Sequence[Parcel], receiver: int) -> Inbox:
-    pieces = [
-        (parcel.rows, *parcel.offsets[receiver : receiver + 2].tolist()) for parcel in parcels
-    ]
-    return Inbox([(rows, a, b) for rows, a, b in pieces if b > a], parcels[0].width)
+    bounds = (parcel.offsets[receiver : receiver + 2].tolist() for parcel in parcels)
+    pieces = [(own.rows, a, b) for own, (a, b) in zip(parcels, bounds, strict=True) if b > a]
+    return Inbox(pieces, parcels[0].width)
 
 
 def discard_parcels(parcels: Sequence[Parcel]) -> None:

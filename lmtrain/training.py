@@ -16,7 +16,7 @@ from lmtrain.errors import InputError
 from lmtrain.estimation import estimate_shards
 from lmtrain.exporting import Outputs, model_writer, output_paths
 from lmtrain.files import StrPath, check_outputs
-from lmtrain.formats.text import Texts, all_sentences, paths_of, read_word_list
+from lmtrain.formats.text import Texts, paths_of, read_sentences, read_word_list
 from lmtrain.heldout import DEFAULT_ALPHA, choose_alpha
 from lmtrain.likelihood_set import Projection
 from lmtrain.model import BackoffModel
@@ -71,7 +71,7 @@ class _Recipe:
             raise InputError(f"--delta {delta}: give a positive number")
         chooses_alpha = self.method.projection is not None and self.alpha == "auto"
         self.fits = chooses_alpha or self.method.smoother == "leave-one-out"
-        self.dev = None if dev is None else all_sentences(dev, policy, encoding)
+        self.dev = None if dev is None else read_sentences(dev, policy, encoding)
 
     def estimate(self, counts: Counts, consume: bool = False) -> tuple[ShardedModel, Summary]:
         """With `consume`, the counts are freed along the way."""

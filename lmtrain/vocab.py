@@ -116,6 +116,11 @@ class Vocabulary:
         return self.spelling.tobytes().decode().split(" ")[:-1]
 
     @cached_property
+    def index(self) -> dict[str, int]:
+        """For looking words up one at a time."""
+        return {word: i for i, word in enumerate(self.words)}
+
+    @cached_property
     def _lookup(self) -> tuple[WordTable, Ints]:
         table = WordTable(1 << (2 * len(self) + 8).bit_length())
         table_ids = table.ids(self.spelling.tobytes())

@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from rescore.diagnosis import inspect as inspect
     from rescore.evaluation import Evaluation as Evaluation
     from rescore.evaluation import evaluate as evaluate
+    from rescore.experiment import compare as compare
     from rescore.formats import read_nbest as read_nbest
     from rescore.formats import read_references as read_references
     from rescore.formats import write_jsonl as write_jsonl
     from rescore.formats import write_kaldi_text as write_kaldi_text
     from rescore.formats import write_trn as write_trn
+    from rescore.harness import decode as decode
     from rescore.lists import Lists as Lists
     from rescore.lists import prepare as prepare
     from rescore.nbest import NBest as NBest
@@ -53,6 +55,8 @@ _EXPORTS = {
         "write_kaldi_text",
         "write_trn",
     ],
+    "rescore.experiment": ["compare"],
+    "rescore.harness": ["decode"],
     "rescore.lists": ["Lists", "prepare"],
     "rescore.nbest": ["NBest"],
     "rescore.normalize": ["TextRules"],

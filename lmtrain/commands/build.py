@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
         **common.corpus_options(args),
     )
     lines = [
-        f"{summary.method}, order {summary.order}: {summary.tokens:,} tokens in {summary.seconds:.1f} s",
+        f"{summary.method}, order {summary.order}: "
+        f"{summary.tokens:,} tokens in {summary.seconds:.1f} s",
         common.sizes_line(summary.ngrams),
     ]
     if summary.alpha is not None:

@@ -68,7 +68,7 @@ class Findings:
         )
         self.add("a log probability is above 0", line[parsed.log10_prob > 0], KENLM)
         self.add("a back-off weight is infinite", line[np.isinf(parsed.backoff)], KENLM, KALDI)
-        self.add("a log probability is infinite", line[np.isinf(parsed.log10_prob)])
+        self.add("a log probability is infinite", line[np.isinf(parsed.log10_prob)], KALDI)
         if piece.order == len(self.outline.declared):
             self.add("the top order has back-off weights", line[has_backoff], KALDI)
             self.add(
@@ -80,7 +80,7 @@ class Findings:
             self.add("no tab after a unigram's probability", line[~tab_first], KENLM)
             plain = ~has_backoff & (words[:, 0] > 3)
             self.add(
-                "pyctcdecode leaves unigrams without a back-off weight out of its word list",
+                "no back-off weight, so pyctcdecode leaves the word out of its list",
                 line[plain],
             )
             names = table.text().decode().split(" ")
@@ -93,43 +93,26 @@ class Findings:
         )
 
     def inspect_outline(self, byte_order_mark: bool) -> None:
-        outline = self.outline
-        order, last_count = len(outline.declared), outline.count_lines[-1:]
-        first_is_data = outline.markers[0].line == 1
-        self.add(
-            "a byte-order mark starts the file",
-            [1] * byte_order_mark,
-            KENLM,
-            *[KALDI, POCKETSPHINX] * first_is_data,
-        )
-        self.add("text before \\data\\", _matching(outline.preamble, rb"^(?!#)[^\n]*?\S"), KENLM)
-        self.add("text after \\end\\", [outline.after_end] if outline.after_end else [], KENLM)
-        self.add(
-            "white space around a section's name",
-            _matching(outline.markers, rb"^[ \t]|[ \t]\r?$"),
-            KENLM,
-        )
-        self.add(
-            "a count is not written 'ngram N=COUNT'",
-            _matching(outline.header, rb"^[ \t]+ngram|^ngram\t|\s="),
-            KENLM,
-        )
-        if outline.markers[1].line == last_count[0] + 1:
-            self.add("no blank line after the counts", last_count, KENLM)
+        outline, add = self.outline, self.add
+        order, counts_end = len(outline.declared), outline.count_lines[-1:]
+        if byte_order_mark:
+            hides_data_line = outline.markers[0].line == 1
+            add("a byte-order mark starts the file", [1], KENLM, *[KALDI] * hides_data_line)
+        add("text before \\data\\", _matching(outline.preamble, rb"^(?!#)[^\n]*?\S"), KENLM)
+        add("text after \\end\\", [outline.after_end] if outline.after_end else [], KENLM)
+        add("a section's name is padded", _matching(outline.markers, rb"^[ \t]|[ \t]\r?$"), KENLM)
+        add("a count is indented", _matching(outline.header, rb"^[ \t]+ngram|^ngram\t"), KENLM)
+        add("a space before = in a count", _matching(outline.header, rb"\s="), KENLM, POCKETSPHINX)
+        if outline.markers[1].line == counts_end[0] + 1:
+            add("no blank line after the counts", counts_end, KENLM)
         if len(outline.markers) < order + 2:
-            self.add("an empty order has no section", last_count, KENLM, KALDI, POCKETSPHINX)
-        self.add("the top order is empty", last_count * (outline.declared[-1] == 0))
-        self.add("the order is 1", last_count * (order == 1), KENLM)
-        self.add(
-            f"the order is above {KENLM_MAX_ORDER}, KenLM's default limit",
-            last_count * (order > KENLM_MAX_ORDER),
-            KENLM,
-        )
-        self.add(
-            f"the order is above {POCKETSPHINX_MAX_ORDER}",
-            last_count * (order > POCKETSPHINX_MAX_ORDER),
-            POCKETSPHINX,
-        )
+            add("an empty order has no section", counts_end, KENLM, KALDI, POCKETSPHINX)
+        if outline.declared[-1] == 0:
+            add("the top order is empty", counts_end)
+        if not 2 <= order <= KENLM_MAX_ORDER:
+            add(f"the order is outside KenLM's default 2 to {KENLM_MAX_ORDER}", counts_end, KENLM)
+        if order > POCKETSPHINX_MAX_ORDER:
+            add(f"the order is above {POCKETSPHINX_MAX_ORDER}", counts_end, POCKETSPHINX)
 
 
 def _matching(pieces: list[Piece], pattern: bytes) -> list[int]:

@@ -119,7 +119,9 @@ class ArpaReader:
         )  # fmt: skip
         if fault:
             raise self._fail(piece.line + line, self._explain(piece, line, fault))
-        parsed = Parsed(piece, words[:size], *values[:, :size], lines[:size] + piece.line)
+        parsed = Parsed(
+            piece, words[:size], values[0, :size], values[1, :size], lines[:size] + piece.line
+        )
         if self.inspect:
             self.inspect(parsed, table)
         for bad, cause in (

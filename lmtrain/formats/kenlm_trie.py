@@ -4,13 +4,14 @@ Shards are sorted by (word before, ..., last word), so regrouping them stably by
 the trie's order without any sort. Vocabulary ids are already the trie's.
 """
 
+import struct
 from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
 import numpy as np
 
-from lmtrain.arrays import Bytes, Ints, Keys, offsets_of
+from lmtrain.arrays import Bytes, Ints, Keys, Longs, offsets_of
 from lmtrain.formats.kenlm_header import QUANTIZED_TRIE, TRIE, header
 from lmtrain.formats.quantization import Codebook, train_codebooks
 from lmtrain.kernels.grouping import group_rows, tally
@@ -18,6 +19,7 @@ from lmtrain.kernels.kenlm import pack_field
 from lmtrain.partition import Partition
 from lmtrain.sharded import ModelShard, ShardedModel
 from lmtrain.storage import Inbox, Parcel, Store, Stored, discard_parcels, inbox
+from lmtrain.workspace import Workspace
 
 _LAST, _FIRST, _PROB, _BACKOFF, _EXTENSIONS = range(5)
 _QUANTIZER_VERSION = 2
@@ -25,16 +27,12 @@ _UNIGRAM = np.dtype([("prob", "<f4"), ("backoff", "<f4"), ("next", "<u8")])
 
 
 def write_trie(model: ShardedModel, stream: IO[bytes], bits: int | None) -> None:
-    sizes, vocab, space = model.sizes, model.vocab, model.space
+    sizes, vocab = model.sizes, model.vocab
     stream.write(header(QUANTIZED_TRIE if bits else TRIE, sizes))
-    stream.write(
-        np.concatenate(
-            [[len(vocab) - 1], vocab.hashes[1:], [0]], dtype="<u8", casting="unsafe"
-        ).data
-    )
+    stream.write(struct.pack("<Q", len(vocab) - 1) + vocab.hashes[1:].tobytes() + bytes(8))
     codebooks = train_codebooks(model, bits) if bits else [[] for _ in sizes[1:]]
     if bits:
-        stream.write(bytes([_QUANTIZER_VERSION, bits, bits, 0, 0, 0, 0, 0]))
+        stream.write(struct.pack("<3B5x", _QUANTIZER_VERSION, bits, bits))
         stream.writelines(book.centres.data for books in codebooks for book in books)
 
     unigrams = np.zeros(len(vocab) + 2, _UNIGRAM)
@@ -43,53 +41,55 @@ def write_trie(model: ShardedModel, stream: IO[bytes], bits: int | None) -> None
     unigrams["next"][:-1] = offsets_of(model.unigrams.extensions)
     stream.write(unigrams.tobytes())
 
-    weights = np.zeros(len(vocab), np.int64)
-    for own in model.map(partial(_last_words, len(vocab)), "weighing", 40):
-        weights += own
-    partition = Partition.balance(weights)
-    sent = list(
-        model.map(partial(_regroup, space.store.put(partition), space.store), "regrouping", 96)
-    )
-    inboxes = {
-        order: [
-            inbox([own[order] for own in sent if order in own], i) for i in range(len(partition))
-        ]
-        for order in range(2, model.order + 1)
-    }
-    starts = {order: offsets_of(list(map(len, own))) for order, own in inboxes.items()}
-    for order, own in inboxes.items():
-        children = starts.get(order + 1)
-        record = _Record(
-            len(vocab), bits, codebooks[order - 2], None if children is None else int(children[-1])
-        )
-        tasks = [
-            (
-                96 * len(rows) + 24 * len(vocab),
-                partial(
-                    record.pack,
-                    rows,
-                    int(starts[order][i]),
-                    0 if children is None else int(children[i]),
-                ),
-            )
-            for i, rows in enumerate(own)
-        ]
-        space.expect(max(cost for cost, _ in tasks))
-        shared = 0
-        for packed in space.run(tasks, f"writing {order}-grams"):
-            # Neighbouring parts share the byte in which one ends and the next starts.
-            packed[0] |= shared
-            stream.write(packed[:-1].data)
-            shared = packed[-1]
-        ending = record.ending(sizes[order - 1])
-        ending[0] |= shared
-        stream.write(ending.data)
-        discard_parcels([parcels[order] for parcels in sent if order in parcels])
+    parcels = _regroup_by_last_word(model)
+    starts = [np.sum([parcel.offsets for parcel in own], axis=0) for own in parcels]
+    for k, own in enumerate(parcels):
+        top = own is parcels[-1]
+        record = _Record(len(vocab), bits, codebooks[k], None if top else sizes[k + 2])
+        first_children = starts[k] if top else starts[k + 1]
+        _write_level(record, own, starts[k], first_children, model.space, stream)
+        discard_parcels(own)
     stream.write(vocab.terminated())
 
 
+def _write_level(
+    record: "_Record",
+    parcels: list[Parcel],
+    starts: Longs,
+    first_children: Longs,
+    space: Workspace,
+    stream: IO[bytes],
+) -> None:
+    tasks = []
+    for part in range(len(starts) - 1):
+        rows = inbox(parcels, part)
+        call = partial(record.pack, rows, int(starts[part]), int(first_children[part]))
+        tasks.append((96 * len(rows) + 24 * record.words, call))
+    space.expect(max(cost for cost, _ in tasks))
+    shared = 0
+    for packed in space.run(tasks, "writing"):
+        # Neighbouring parts share the byte in which one ends and the next starts.
+        packed[0] |= shared
+        stream.write(packed[:-1].data)
+        shared = packed[-1]
+    ending = record.ending(int(starts[-1]))
+    ending[0] |= shared
+    stream.write(ending.data)
+
+
+def _regroup_by_last_word(model: ShardedModel) -> list[list[Parcel]]:
+    """The parcels of orders 2 and up."""
+    words, store = len(model.vocab), model.space.store
+    weights = np.zeros(words, np.int64)
+    for own in model.map(partial(_last_words, words), "weighing", 40):
+        weights += own
+    call = partial(_regroup, store.put(Partition.balance(weights)), store)
+    sent = list(model.map(call, "regrouping", 96))
+    return [[own[order] for own in sent if order in own] for order in range(2, model.order + 1)]
+
+
 def _last_words(words: int, shard: ModelShard) -> Ints:
-    """How many n-grams of the top order, which is about the largest, end in each word."""
+    """The most n-grams of any one order that end in each word."""
     tallies = [tally(shard.levels[order - 2].load().word, words) for order in shard.orders()]
     return np.max([np.zeros(words, np.int32), *tallies], axis=0)
 

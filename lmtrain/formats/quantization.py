@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Ints, Keys, Singles
+from lmtrain.arrays import Array, Floats, Keys, Singles
 from lmtrain.sharded import ModelShard, ShardedModel
 
 _DROPPED_BITS = 13
@@ -45,7 +45,7 @@ def train_codebooks(model: ShardedModel, bits: int) -> list[list[Codebook]]:
     return [codebooks[row : row + 2] for row in range(0, len(codebooks), 2)]
 
 
-def _histograms(shard: ModelShard) -> dict[int, tuple[Ints, Floats, Floats]]:
+def _histograms(shard: ModelShard) -> dict[int, tuple[Array, Array, Array]]:
     histograms = {}
     for order in shard.orders():
         level = shard.level(order)

@@ -108,7 +108,7 @@ def corpus_blocks(
             yield block
 
 
-def read_sentences(
+def sentence_batches(
     texts: Texts, policy: TextPolicy, encoding: str = "utf-8"
 ) -> Iterator[list[str]]:
     """Batches of tokenised sentences. Line ends and sentence markers separate them."""
@@ -121,10 +121,12 @@ def read_sentences(
             unfinished = [others[-1]]
 
 
-def all_sentences(text: StrPath | Sequence[str], policy: TextPolicy, encoding: str) -> list[str]:
+def read_sentences(
+    text: StrPath | Sequence[str], policy: TextPolicy = TextPolicy(), encoding: str = "utf-8"
+) -> list[str]:
     """The tokenised sentences of a file or of a list of lines, of which there must be some."""
     if isinstance(text, str | os.PathLike):
-        sentences = [own for batch in read_sentences(text, policy, encoding) for own in batch]
+        sentences = [own for batch in sentence_batches(text, policy, encoding) for own in batch]
     else:
         sentences, text = split_sentences(text, policy), "the text"
     if not sentences:

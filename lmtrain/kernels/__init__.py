@@ -29,8 +29,8 @@ def vector_kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """A function that only kernels call. Without reference counting it must not allocate."""
-    jit = numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False)
-    return cast(F, jit(function))
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(F, numba.njit(error_model="numpy", **options)(function))
 
 
 class _CompileNotice(event.Listener):

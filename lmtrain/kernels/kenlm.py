@@ -20,7 +20,8 @@ def hash_records(
         for entry in range(offsets[history], offsets[history + 1]):
             e = np.uint64(entry)
             keys[e] = (lower_keys[np.uint32(suffix[e])] * np.uint64(8978948897894561157)) ^ mixed
-    for e in range(len(keys)):
+    for i in range(len(keys)):
+        e = np.uint64(i)
         records[e, 0], records[e, 1] = keys[e], keys[e] >> np.uint64(32)
         # KenLM clears the sign of a probability to say that a longer n-gram ends with this one.
         records[e, 2] = prob_bits[e] & ~_SIGN if extensions[e] else prob_bits[e] | _SIGN

@@ -49,13 +49,19 @@ def _first(chunk: np.uint64, length: int) -> np.uint64:
 
 
 @helper
+def _first_marked(marks: np.uint64) -> int:
+    """The position of the first byte that is not 0, or 8."""
+    return int(np.int64(trailing_zeros(marks))) >> 3  # type: ignore[call-arg]
+
+
+@helper
 def _read_word(data: Bytes, start: int) -> tuple[int, np.uint64]:
     """Return where the word ends, and its key."""
     at, key = start, np.uint64(0)
     while True:
         chunk = _load(data, at)
         low_bytes = (chunk - np.uint64(0x21 * _EACH)) & ~chunk & np.uint64(0x80 * _EACH)
-        length = int(np.int64(trailing_zeros(low_bytes))) >> 3
+        length = _first_marked(low_bytes)
         while length < 8 and not _is_space(data[np.uint64(at + length)]):
             length += 1  # A control character is part of the word.
         if length < 8:
@@ -125,7 +131,7 @@ def tokenize(
             spelling[starts[size + 1] - 1] = _SPACE
             size += 1
             slots[slot, 0], slots[slot, 1] = key, size
-        out[found] = max(np.int64(slots[slot, 1]) - 1, UNK_ID)
+        out[found] = max(int(np.int64(slots[slot, 1])) - 1, UNK_ID)
         found += 1
         at = end + 1 if data[end] == _SPACE else end
     return found, size
@@ -164,7 +170,7 @@ def _read_eight_digits(data: Bytes, at: int, value: float) -> tuple[int, float]:
     """As `_read_digits`, with the first eight converted at once."""
     chunk = _load(data, at) ^ np.uint64(0x30 * _EACH)
     others = ((chunk + np.uint64(0x76 * _EACH)) | chunk) & np.uint64(0x80 * _EACH)
-    length = int(np.int64(trailing_zeros(others))) >> 3
+    length = _first_marked(others)
     if length == 0:
         return at, value
     chunk <<= np.uint64(64 - 8 * length)

@@ -16,7 +16,7 @@ def fill_rows(tokens: Ints, order: int, bos: int, eos: int, rows: Ints) -> None:
     for row in range(len(rows)):
         at = first + row
         rows[row, 0] = eos if tokens[at] == bos else tokens[at]
-        stopped = 0
+        stopped = np.int32(0)
         for back in range(1, order):
             word = tokens[np.uint64(at - back)]
             rows[row, back] = word | stopped

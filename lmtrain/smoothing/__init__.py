@@ -1,5 +1,8 @@
 """The smoothers, one a file."""
 
+from collections.abc import Callable
+from functools import partial
+
 from lmtrain.counts import Counts
 from lmtrain.smoothing.absolute import Absolute
 from lmtrain.smoothing.additive import Additive
@@ -12,12 +15,12 @@ from lmtrain.smoothing.witten_bell import WittenBell
 
 def closed_form(name: str, counts: Counts, delta: float = 1.0) -> Smoother:
     """A smoother whose parameters follow from the counts-of-counts: all but `leave-one-out`."""
-    if name == "additive":
-        return Additive(counts, delta)
-    return {
+    smoothers: dict[str, Callable[[Counts], Smoother]] = {
         "kneser-ney": KneserNey,
         "good-turing": GoodTuring,
         "witten-bell": WittenBell,
         "absolute": Absolute,
+        "additive": partial(Additive, delta=delta),
         "missing-mass": MissingMass,
-    }[name](counts)
+    }
+    return smoothers[name](counts)

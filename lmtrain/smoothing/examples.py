@@ -111,8 +111,8 @@ def _shard_examples(
     parts = [_rows(*own, random) for own in zip(descriptions, histories, entries, strict=True)]
     rows = np.concatenate(parts)
     rows[:, _TOKEN] += first
-    level = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
-    group = rows[:, _TOKEN] % CHUNKS * len(parts) + level
+    orders = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
+    group = rows[:, _TOKEN] % CHUNKS * len(parts) + orders
     return store.send(*group_rows(rows, group, CHUNKS * len(parts)))
 
 

@@ -5,12 +5,13 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
+from rescore.formats.references import manifest_ids
 from rescore.formats.source import ReadOptions, Source, clean_id, shorten
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aif", ".aiff", ".sph")
@@ -147,14 +148,10 @@ def _manifest(source: Source) -> list[Utterance]:
         if not isinstance(record.get("audio_filepath"), str) or not record["audio_filepath"]:
             raise source.fault('a manifest line needs "audio_filepath"', line)
     paths = [record["audio_filepath"].replace("\\", "/") for _, record in records]
-    names = [PurePosixPath(path).stem for path in paths]
-    if len(set(names)) < len(set(paths)):
-        names = [path.removesuffix(PurePosixPath(path).suffix) for path in paths]
-    uses = Counter(names)
+    names, uses = manifest_ids([record for _, record in records]), Counter(paths)
     utterances = []
     for name, path, (line, record) in zip(names, paths, records, strict=True):
-        shared = uses[name] > 1
-        name = str(record.get("id", f"{name}-{record.get('offset', 0)}" if shared else name))
+        shared = uses[path] > 1
         ref = record["text"] if isinstance(record.get("text"), str) else None
         utterance = Utterance(name, _locate(path, source), ref=ref)
         # A whole file's "duration" is rounded or a placeholder, so it must not cut the audio.

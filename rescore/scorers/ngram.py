@@ -2,14 +2,14 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.files import StrPath
 from lmtrain.normalize import EOS, UNK
-from lmtrain.scoring import KenlmModel, open_model
+from lmtrain.scoring import open_model
 from rescore.nbest import Floats
 from rescore.parallel import map_blocks
 from rescore.scorers import Coverage, Scorer, WordScore
@@ -32,19 +32,8 @@ class NgramScorer(Scorer):
     def __init__(self, path: StrPath) -> None:
         self.spec = os.path.abspath(path)
         self.model = model = open_model(path)
-        self._unigram: Callable[[str], float]
-        self._sentences: Callable[[list[str]], ArrayLike]
-        if isinstance(model, KenlmModel):
-            # Whole sentences are several times faster than kenlm's token-by-token interface.
-            score = model._model.score
-            self._unigram = lambda word: score(word, False, False)
-            self._sentences = lambda texts: list(map(score, texts))
-        else:
-            logs = model.levels[0].log10_prob.tolist()  # type: ignore[attr-defined]
-            self._unigram = dict(zip(model.words, logs, strict=True)).__getitem__
-            self._sentences = lambda texts: model.score(texts).totals()
-        self.spelling = Spelling(model.words, self._unigram)
-        unknown = self._unigram(UNK)
+        self.spelling = Spelling(model.words, self.model.unigram)
+        unknown = self.model.unigram(UNK)
         self._refund = CLOSED_VOCABULARY_LOG10 - unknown if unknown < _LOG10_ZERO else 0.0
         self._spelled_tallies = WordCache(self._tally)
         self._raw_tallies = WordCache(
@@ -56,7 +45,7 @@ class NgramScorer(Scorer):
         if not word:
             return 0j
         unknown = word not in self.spelling.known
-        log10 = self._unigram(UNK if unknown else word)
+        log10 = self.model.unigram(UNK if unknown else word)
         return complex(CLOSED_VOCABULARY_LOG10 if log10 < _LOG10_ZERO else log10, unknown)
 
     def _score_block(self, texts: Sequence[str]) -> Floats:
@@ -66,7 +55,7 @@ class NgramScorer(Scorer):
         for row in respell:
             spelled[row] = self.spelling.spell(spelled[row])
         tallies[respell] = _sums(self._spelled_tallies, (spelled[row] for row in respell))
-        log10 = np.maximum(self._sentences(spelled), -1e9) + self._refund * tallies.imag
+        log10 = np.maximum(self.model.totals(spelled), -1e9) + self._refund * tallies.imag
         return np.array([log10 * NATS_PER_LOG10, tallies.imag, tallies.real * NATS_PER_LOG10])
 
     def score(self, texts: Sequence[str]) -> ArrayLike:
