@@ -23,7 +23,14 @@ else:
 
 StrPath = str | os.PathLike[str]
 
-_READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, IsalError, ZstdError)
+_READ_ERRORS: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    IsalError,
+    ZstdError,
+)
 
 
 @contextmanager

@@ -124,7 +124,7 @@ def _matching(pieces: list[Piece], pattern: bytes) -> list[int]:
 
 
 def _separators(piece: Piece, lines: Ints) -> tuple[Mask, Mask, Mask]:
-    """For each n-gram line: a tab after its first field, a tab before its last, a blank at its end."""
+    """For each line: a tab after its first field, a tab before its last, a blank at its end."""
     data = np.frombuffer(piece.data, np.uint8)
     ends = np.flatnonzero(data == 10)
     starts, ends = np.append(0, ends + 1)[lines - piece.line], ends[lines - piece.line]

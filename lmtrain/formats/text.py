@@ -61,6 +61,8 @@ def read_blocks(
     rest, line = b"", 1
     for chunk in _utf8_chunks(path, encoding):
         end = chunk.rfind(b"\n") + 1
+        if not end and whole_lines and line == 1 and b"\r" in chunk[:-1]:
+            raise InputError(f"{path}: its lines end in CR alone; save it with LF or CRLF")
         if not end and not whole_lines:
             end = max(map(chunk.rfind, ASCII_SPACE.encode())) + 1
         if not end:

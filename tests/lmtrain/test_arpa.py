@@ -115,6 +115,11 @@ def test_faults_name_their_line_and_cause(write, cli, fault):
     assert status == 1 and f"lm.arpa:{line}: fault:" in out
 
 
+def test_lone_carriage_returns_are_named(write):
+    with pytest.raises(InputError, match="CR alone"):
+        lmtrain.load(write(CLEAN.replace("\n", "\r")))
+
+
 def test_text_is_not_a_model(write, cli):
     status, _, error = cli("check", write(["red fox"]))
     assert status == 2 and "not an ARPA file" in error
