@@ -46,7 +46,7 @@ def kenlm_program():
     def find(name):
         path = os.pathsep.join([str(ROOT / ".cache/kenlm/bin"), os.environ["PATH"]])
         if not (found := shutil.which(name, path=path)):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not built")
+            (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(f"{name} is not built")
         return found
 
     return find

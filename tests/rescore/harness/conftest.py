@@ -10,7 +10,7 @@ import pytest
 @pytest.fixture(scope="session")
 def needs():
     """Import an extra's module, or skip. CI installs every extra, so there it must not skip."""
-    return importlib.import_module if os.environ.get("CI") == "true" else pytest.importorskip
+    return importlib.import_module if os.environ.get("NO_SKIPS") else pytest.importorskip
 
 
 @pytest.fixture
