@@ -146,4 +146,4 @@ def model_of(
         for level, own, backoff, extensions in columns
     ]
     finished[0].log10_prob[vocab.bos] = 0
-    return BackoffModel(vocab, finished, links)
+    return BackoffModel(vocab, finished[: sum(len(level) > 0 for level in finished)], links)

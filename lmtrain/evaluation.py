@@ -1,19 +1,24 @@
 """Perplexity, in total and on seen and unseen n-grams."""
 
+import itertools
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lmtrain.arrays import Mask
-from lmtrain.console import progress
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
+from lmtrain.formats.kenlm_header import is_binary
 from lmtrain.formats.text import paths_of, sentence_batches, split_sentences
 from lmtrain.normalize import TextPolicy
-from lmtrain.scoring import LanguageModel, open_model
+from lmtrain.scoring import KenlmModel, LanguageModel, TokenScores, open_model
+from lmtrain.workspace import Workspace
+
+_SHORT_TEXT_BATCHES = 4
 
 
 @dataclass
@@ -53,11 +58,10 @@ def perplexity(
     else:
         batches = [split_sentences(text, policy)]
     if isinstance(model, str | os.PathLike):
-        model = open_model(model)
+        model, batches = _open_for(model, iter(batches))
     # Rows: all tokens, known words, seen n-grams, unseen n-grams.
     sums, tokens, sentences = np.zeros(4), np.zeros(4, np.int64), 0
-    for batch in progress(batches, "scoring"):
-        scores = model.score(batch)
+    for scores in _scored(model, batches):
         size = len(scores.log10_prob)
         if seen is None:
             position = np.arange(size) - np.repeat(scores.offsets[:-1], np.diff(scores.offsets))
@@ -69,7 +73,7 @@ def perplexity(
         masks = [np.ones(size, bool), ~scores.oov, listed, ~listed]
         sums += [scores.log10_prob[mask].sum(dtype=np.float64) for mask in masks]
         tokens += [np.count_nonzero(mask) for mask in masks]
-        sentences += len(batch)
+        sentences += len(scores.offsets) - 1
     if not sentences:
         raise InputError(
             f"{text if isinstance(text, str | os.PathLike) else 'text'}: holds no words"
@@ -90,3 +94,22 @@ def perplexity(
         sentences=sentences,
         log10_prob=float(sums[0]),
     )
+
+
+def _open_for(
+    path: StrPath, batches: Iterator[list[str]]
+) -> tuple[LanguageModel, Iterable[list[str]]]:
+    """A short text needs only a little of an ARPA file."""
+    first = list(itertools.islice(batches, _SHORT_TEXT_BATCHES))
+    if len(first) == _SHORT_TEXT_BATCHES or is_binary(path):
+        return open_model(path), itertools.chain(first, batches)
+    from lmtrain.formats.arpa_reader import load_for
+
+    return load_for([sentence for batch in first for sentence in batch], path), first
+
+
+def _scored(model: LanguageModel, batches: Iterable[list[str]]) -> Iterator[TokenScores]:
+    model.score([])  # Builds the look-ups once, before threads share them.
+    # kenlm holds the GIL, so threads would only get in its way.
+    with Workspace(threads=1 if isinstance(model, KenlmModel) else None) as space:
+        yield from space.run(((0, partial(model.score, batch)) for batch in batches), "scoring")

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from isal.isal_zlib import error as IsalError
 from xopen import xopen
@@ -23,7 +23,7 @@ else:
 
 StrPath = str | os.PathLike[str]
 
-_READ_ERRORS: tuple[type[Exception], ...] = (
+_READ_ERRORS: tuple[Any, ...] = (
     OSError,
     EOFError,
     zlib.error,

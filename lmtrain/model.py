@@ -54,8 +54,6 @@ class BackoffModel:
     def __init__(
         self, vocab: Vocabulary, levels: list[ModelLevel], links: list[Ints] | None = None
     ) -> None:
-        while len(levels) > 1 and not len(levels[-1]):
-            levels = levels[:-1]
         self.vocab, self.levels = vocab, levels
         if links is not None:
             self.links = links[: len(levels) - 1]

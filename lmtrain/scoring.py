@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Protocol
 
 import numpy as np
@@ -115,13 +116,13 @@ class KenlmModel:
         return sums
 
     def score(self, sentences: Sequence[str]) -> TokenScores:
-        scores: list[tuple[float, int, bool]] = []
-        ends = [0]
-        for sentence in self._as_stored(sentences):
-            scores.extend(self._model.full_scores(sentence))
-            ends.append(len(scores))
-        table = np.array(scores, [("prob", "f4"), ("matched", "i4"), ("oov", "?")])
-        return TokenScores(table["prob"], table["matched"], table["oov"], np.array(ends))
+        # Streaming the tuples, with one that marks each end, is far quicker than keeping them.
+        ended = zip(map(self._model.full_scores, self._as_stored(sentences)), repeat([(0, 0, 0)]))
+        flat = chain.from_iterable(chain.from_iterable(chain.from_iterable(ended)))
+        prob, matched, oov = np.fromiter(flat, np.float32).reshape(-1, 3).T
+        ends, token = np.flatnonzero(matched == 0), matched > 0
+        offsets = np.append(0, ends - np.arange(len(ends)))
+        return TokenScores(prob[token], matched[token].astype(np.int32), oov[token] > 0, offsets)
 
 
 def open_model(path: StrPath, encoding: str = "utf-8") -> LanguageModel:

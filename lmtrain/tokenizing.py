@@ -97,11 +97,7 @@ def _names(texts: Texts) -> str:
 
 
 def _tokenize_block(block: Block, policy: TextPolicy, store: Store) -> _Tokenized:
-    table = WordTable(1 << min(16, len(block.data).bit_length() + 4))
-    ids = table.ids(block.data)
-    if not _is_normalized(table.text(), policy):
-        table = WordTable(1 << 16)
-        ids = table.ids(_normalize(block.decode(), policy))
+    table, ids = local_ids(block, policy)
     ids = ids[: collapse_boundaries(ids)].copy()
     edges = np.concatenate([ids[:1], ids[-MAX_ORDER:]])
     lines = block.data[:_ORDER_SAMPLE_BYTES].lower().split(b"\n")
@@ -109,6 +105,17 @@ def _tokenize_block(block: Block, policy: TextPolicy, store: Store) -> _Tokenize
     descending = sum(a > b for a, b in itertools.pairwise(lines))
     counts = tally(ids, table.size)
     return _Tokenized(store.put(ids), table.text(), counts, edges, ascending, descending)
+
+
+def local_ids(block: Block, policy: TextPolicy, line_end: bytes = b"") -> tuple[WordTable, Ints]:
+    """Tokenise a block with a word table of its own. `line_end` is a word to stand for LF."""
+    data, checked = block.data, False
+    while True:
+        table = WordTable(1 << min(16, len(data).bit_length() + 4))
+        ids = table.ids(data.replace(b"\n", b" %s " % line_end) if line_end else data)
+        if checked or _is_normalized(table.text(), policy):
+            return table, ids
+        data, checked = _normalize(block.decode(), policy), True
 
 
 def _is_normalized(words: bytes, policy: TextPolicy) -> bool:

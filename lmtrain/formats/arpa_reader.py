@@ -5,13 +5,13 @@ suffixes, missing contexts, and the three markers.
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from lmtrain.arrays import Ints, Singles
+from lmtrain.arrays import Ints, Longs, Singles
 from lmtrain.assembly import NAN_BITS, Assembler, Placed, fill_backed_off
 from lmtrain.files import StrPath, decode
 from lmtrain.formats.arpa_sections import ArpaError, Outline, Piece
@@ -50,6 +50,29 @@ class Parsed:
     line: Ints
 
 
+class _PairFilter:
+    """Passes the n-grams whose every pair of neighbours may occur in some sentences.
+
+    That holds for an n-gram's suffix and context too, so what passes is a whole tree.
+    """
+
+    def __init__(self, vocab: Vocabulary, sentences: Sequence[str]) -> None:
+        tokens = vocab.encode(sentences)
+        before = np.roll(np.where(tokens == vocab.eos, vocab.bos, tokens), 1)
+        self.occurs = np.zeros(1 << max(len(tokens).bit_length() + 4, 16), bool)
+        self.occurs[self._cell(before, tokens)] = True
+
+    def _cell(self, before: Ints, word: Ints) -> Ints:
+        return (before * np.int32(0x2545F491) + word) & (len(self.occurs) - 1)
+
+    def rows(self, words: Ints, new_id: Ints) -> Longs:
+        rows = np.arange(len(words))
+        for k in range(1, words.shape[1]):
+            before, word = (new_id.take(words[rows, column]) for column in (k, k - 1))
+            rows = rows[self.occurs.take(self._cell(before, word))]
+        return rows
+
+
 @dataclass
 class ArpaReader:
     """After `read`, the fields say what `lmtrain.checking` needs to know of the file."""
@@ -57,6 +80,8 @@ class ArpaReader:
     outline: Outline
     inspect: Callable[[Parsed, WordTable], None] | None = None
     """Sees each piece as it was written, before any repair."""
+    only_for: Sequence[str] | None = None
+    """If set, n-grams that cannot affect these sentences' scores are checked but not kept."""
     found: list[int] = field(default_factory=list)
     levels: list[ListedLevel] = field(default_factory=list)
     repeated_lines: list[int] = field(default_factory=list)
@@ -77,11 +102,14 @@ class ArpaReader:
         vocab, new_id, unigrams = self._read_unigrams([p for p in first if p.order == 1])
         assembler = Assembler.balanced(max(len(declared), 2), 3, unigrams.log10_prob, sum(declared))
         parcels = []
+        needed = None if self.only_for is None else _PairFilter(vocab, self.only_for)
         with Workspace() as space:
             higher = itertools.chain((piece for piece in first if piece.order > 1), pieces)
-            tasks = ((0, partial(self._read_piece, piece, new_id, assembler)) for piece in higher)
-            for order, parcel in space.run(tasks, "reading"):
-                self.found[order - 1] += int(parcel.offsets[-1])
+            tasks = (
+                (0, partial(self._read_piece, piece, new_id, needed, assembler)) for piece in higher
+            )
+            for order, found, parcel in space.run(tasks, "reading"):
+                self.found[order - 1] += found
                 parcels.append(parcel)
             self._check_counts()
             while True:
@@ -105,9 +133,17 @@ class ArpaReader:
         placed = Placed([unigram_level(len(vocab))], new_id[rows[:, 0]], rows[:, 1:])
         return vocab, new_id, self._finish(placed)[0]
 
-    def _read_piece(self, piece: Piece, new_id: Ints, assembler: Assembler) -> tuple[int, Parcel]:
+    def _read_piece(
+        self, piece: Piece, new_id: Ints, needed: _PairFilter | None, assembler: Assembler
+    ) -> tuple[int, int, Parcel]:
         parsed = self._parse(piece)
-        return piece.order, assembler.parcel(new_id.take(parsed.words), *_payload(parsed))
+        kept = slice(None) if needed is None else needed.rows(parsed.words, new_id)
+        payload = (column[kept] for column in _payload(parsed))
+        return (
+            piece.order,
+            len(parsed.line),
+            assembler.parcel(new_id.take(parsed.words[kept]), *payload),
+        )
 
     def _parse(self, piece: Piece) -> Parsed:
         table, size = self.table, len(piece.data) // (2 * piece.order + 2) + 1
@@ -222,7 +258,8 @@ class ArpaReader:
             )
             for level in levels
         ]
-        return BackoffModel(vocab, bare, links)
+        order = max(k for k, found in enumerate(self.found, 1) if found)
+        return BackoffModel(vocab, bare[:order], links)
 
 
 def _payload(ngrams: Parsed | ListedLevel) -> tuple[Ints, Ints, Ints]:
@@ -232,3 +269,8 @@ def _payload(ngrams: Parsed | ListedLevel) -> tuple[Ints, Ints, Ints]:
 def load(path: StrPath, encoding: str = "utf-8") -> BackoffModel:
     """Read an ARPA file, compressed or not."""
     return ArpaReader(Outline(path, encoding)).read()
+
+
+def load_for(sentences: Sequence[str], path: StrPath) -> BackoffModel:
+    """Read only what scoring these sentences needs, which takes far less time and memory."""
+    return ArpaReader(Outline(path, "utf-8"), only_for=sentences).read()

@@ -15,16 +15,20 @@ from lmtrain.files import StrPath, atomic_output, check_outputs
 from lmtrain.formats.arpa_writer import Spelling, line_buffer, padded_spelling
 from lmtrain.formats.text import Block, corpus_blocks
 from lmtrain.kernels.arpa import format_counts
+from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.text import BOS_ID, EOS_ID, UNK_ID, UPPER_UNK_ID
 from lmtrain.normalize import TextPolicy
 from lmtrain.partition import Partition, shard_size
 from lmtrain.storage import Stored
+from lmtrain.tokenizing import local_ids
 from lmtrain.tree import history_words
 from lmtrain.vocab import WordTable
 from lmtrain.workspace import Workspace
 
 MAX_TOKENS = 2_000_000_000
 """Counts are expanded into one row for each occurrence, so their sum is limited."""
+_LINE_END = b"\x01\x02\x03"
+"""Stands for LF, which the tokeniser would not tell from `<s>`."""
 
 
 def write_counts(counts: Counts, path: StrPath) -> None:
@@ -104,30 +108,39 @@ def read_counts(
 
 
 def _parse(block: Block, order: int, policy: TextPolicy, table: WordTable) -> tuple[Ints, Longs]:
-    words: list[str] = []
-    lengths, times = [], []
-    for number, line in enumerate(block.decode().split("\n"), block.line):
-        if not (fields := policy.tokens(line)):
-            continue
-        count = fields.pop()
-        if not (fields and count.isascii() and count.isdigit() and len(count) < 16):
-            raise InputError(f"{block.path}:{number}: expected an n-gram and then a whole number")
-        if fields[-1] != "<s>" and (
-            len(fields) == order or (fields[0] == "<s>" and len(fields) < order)
-        ):
-            if "<s>" in fields[1:] or "</s>" in fields[:-1]:
-                raise InputError(f"{block.path}:{number}: a sentence marker is inside the n-gram")
-            words += reversed(fields)
-            lengths.append(len(fields))
-            times.append(int(count))
-    ids = table.ids(" ".join(words).encode())
-    rows = np.full((len(lengths), max(order, 2)), -1, np.int32)
-    rows[np.arange(rows.shape[1]) < np.array(lengths, int)[:, None]] = np.where(
-        ids == UPPER_UNK_ID, UNK_ID, ids
+    """The block's longest n-grams and those that start a sentence, and their counts."""
+    local, ids = local_ids(replace(block, data=block.data.replace(b"\r", b" ")), policy, _LINE_END)
+    names = np.array(local.text().split(b" ")[:-1], object)
+    ends = np.flatnonzero((names == _LINE_END)[ids])
+    lengths = np.diff(ends, prepend=-1) - 2
+    lines = np.flatnonzero(lengths >= 0)
+    ends, lengths = ends[lines], lengths[lines]
+    numbers = np.array([int(name) if name.isdigit() and len(name) < 16 else -1 for name in names])
+    times = numbers[ids[ends - 1]]
+    _refuse(block, lines[(times < 0) | (lengths == 0)], "expected an n-gram, then a whole number")
+
+    opens = (ids[ends - 1 - lengths] == BOS_ID) & (lengths < order)
+    used = ((lengths == order) | opens) & (ids[ends - 2] != BOS_ID)
+    back = np.arange(max(order, 2))
+    present = back < lengths[used, None]
+    words = ids.take(ends[used, None] - 2 - back, mode="clip")
+    inside = ((words == BOS_ID) & (back < lengths[used, None] - 1)) | (
+        (words == EOS_ID) & (back > 0)
     )
-    if order == 1:
-        rows[:, 1] = BOS_ID
-    return rows, np.array(times, np.int64)
+    _refuse(block, lines[used][(inside & present).any(axis=1)], "a sentence marker is misplaced")
+
+    table_id, needed = (
+        np.zeros(local.size, np.int32),
+        np.flatnonzero(tally(words[present], local.size)),
+    )
+    table_id[needed] = table.ids(b" ".join(names[needed]))
+    table_id[UPPER_UNK_ID] = UNK_ID
+    return np.where(present, table_id[words], np.int32(-1 if order > 1 else BOS_ID)), times[used]
+
+
+def _refuse(block: Block, lines: Longs, cause: str) -> None:
+    if len(lines):
+        raise InputError(f"{block.path}:{block.line + lines[0]}: {cause}")
 
 
 def _imbalance(rows: Ints, times: Longs) -> int:
@@ -148,7 +161,6 @@ def _hashes(rows: Ints) -> Keys:
 
 def _expanded(rows: Ints, times: Longs, size: int) -> Iterator[Ints]:
     """Each row as often as its count, in pieces of a bounded size."""
-    ends = offsets_of(times)[1:]
-    for start in range(0, int(times.sum()), size):
-        occurrences = np.arange(start, min(start + size, ends[-1]))
-        yield rows.take(np.searchsorted(ends, occurrences, side="right"), axis=0)
+    offsets = offsets_of(times)
+    for start in range(0, offsets[-1], size):
+        yield np.repeat(rows, np.diff(offsets.clip(start, start + size)), axis=0)

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,7 +21,6 @@ MAX_WORD_BYTES = 1 << 22
 """Lines may be of any length, but text cannot go on for longer than this without white space."""
 
 _ARPA_HEADER = re.compile(rb"\\data\\\s*ngram\s+1\s*=")
-_LINE_END = re.compile("[\r\n]")
 
 
 @dataclass
@@ -116,7 +116,7 @@ def sentence_batches(
     """Batches of tokenised sentences. Line ends and sentence markers separate them."""
     unfinished: list[str] = []
     for block in corpus_blocks(texts, encoding):
-        first, *others = _LINE_END.split(block.decode())
+        first, *others = block.decode().replace("\r", "\n").split("\n")
         unfinished.append(first)
         if others:
             yield split_sentences(["".join(unfinished), *others[:-1]], policy)
@@ -136,8 +136,20 @@ def read_sentences(
     return sentences
 
 
+def _is_plain(text: str, policy: TextPolicy) -> bool:
+    """Whether tokenising would change nothing. Printable text has no space but U+0020."""
+    return (
+        policy == TextPolicy()
+        and text.isprintable()
+        and not any(part in text for part in ("  ", BOS, EOS))
+        and unicodedata.is_normalized("NFC", text)
+    )
+
+
 def split_sentences(lines: Sequence[str], policy: TextPolicy) -> list[str]:
     """Tokenise lines, and cut them at sentence markers. Nothing empty is a sentence."""
+    if _is_plain(" ".join(filter(None, map(str.strip, lines))), policy):
+        return [line for line in map(str.strip, lines) if line]
     sentences = []
     for line in lines:
         tokens = policy.tokens(line)

@@ -8,6 +8,7 @@ import pytest
 
 import lmtrain
 from lmtrain import InputError
+from lmtrain.formats.arpa_reader import load_for
 
 CLEAN = """\\data\\
 ngram 1=5
@@ -187,3 +188,13 @@ def test_perplexity_by_hand(write):
     )
     assert result.perplexity_without_oov == pytest.approx((0.6 * 0.9 * 0.5 * 0.2) ** (-1 / 4))
     assert 2**result.bits_per_word == pytest.approx(result.perplexity)
+
+
+@pytest.mark.parametrize("sentences", [["w1"], ["owl w0 owl"], oracle.random_text(1, 20)])
+def test_reading_only_what_a_text_needs_changes_no_figure(write, tmp_path, sentences):
+    lmtrain.build(write(oracle.random_text(0)), tmp_path / "lm.arpa", order=5)
+    whole = lmtrain.load(tmp_path / "lm.arpa")
+    assert sum(load_for(sentences, tmp_path / "lm.arpa").sizes) < sum(whole.sizes) / 2
+    assert lmtrain.perplexity(tmp_path / "lm.arpa", sentences) == lmtrain.perplexity(
+        whole, sentences
+    )
