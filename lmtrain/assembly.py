@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from lmtrain.arrays import Array, Floats, Ints, Singles, offsets_of
-from lmtrain.kernels.tree import final_entries, flag_backoffs, widen_rows
+from lmtrain.kernels.tree import fill_missing, final_entries, flag_backoffs, widen_rows
 from lmtrain.model import BackoffModel, link_levels, per_history
 from lmtrain.partition import Partition
 from lmtrain.sharded import ModelLevel, log10
@@ -102,11 +102,9 @@ def fill_backed_off(
 ) -> None:
     """Give each entry whose probability is NaN the one that backing off gives it."""
     for k, level in enumerate(levels[1:], 1):
-        missing = np.flatnonzero(np.isnan(log10_prob[k]))
-        if len(missing):
+        if np.isnan(log10_prob[k]).any():
             weight = per_history(backoff[k - 1], links[k - 1], len(level.parent))
-            lower = log10_prob[k - 1].take(level.suffix.take(missing))
-            log10_prob[k][missing] = lower + level.spread(weight).take(missing)
+            fill_missing(level.offsets, level.suffix, weight, log10_prob[k - 1], log10_prob[k])
 
 
 def normalized(

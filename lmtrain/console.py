@@ -1,6 +1,7 @@
 """What both commands share: notes, progress bars, options and exit statuses."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -59,6 +60,9 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
     # nohup works by leaving SIGHUP ignored.
     stopping = [s for s in known if s.name != "SIGHUP" or signal.getsignal(s) != signal.SIG_IGN]
     previous = {each: signal.signal(each, stop) for each in stopping}
+    # Importing numba makes many objects and no garbage; looking for some costs a tenth of a second.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter(f"{program}: %(message)s"))
     level = notes.level
@@ -78,6 +82,7 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
         print(f"{program}: error: out of memory", file=sys.stderr)
         return 2
     finally:
+        gc.set_threshold(*thresholds)
         notes.removeHandler(handler)
         notes.setLevel(level)
         for each, action in previous.items():

@@ -10,7 +10,7 @@ from lmtrain.arrays import Ints, Longs, offsets_of
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
 from lmtrain.kernels.grouping import group_rows
-from lmtrain.kernels.tree import fill_rows
+from lmtrain.kernels.tree import fill_rows, pack_ngrams
 from lmtrain.normalize import TextPolicy
 from lmtrain.options import MAX_ORDER
 from lmtrain.partition import Partition, shard_size
@@ -24,6 +24,7 @@ BLOCKS = 32
 PASSAGE_TOKENS = 1024
 """It is also cut into passages, numbered modulo `BLOCKS`, which show whether n-grams cluster."""
 
+_SMALL_ALPHABET = 512
 _BYTES_PER_WORD = 260
 """What the driver holds for each vocabulary word: the word table and the unigram arrays."""
 
@@ -60,7 +61,8 @@ class VocabularyRule:
 class Corpus:
     """One row for each predicted token: the token, the words before it, and perhaps a tag.
 
-    The tag is the row's block plus `BLOCKS` times its passage.
+    The tag is the row's block plus `BLOCKS` times its passage. If the corpus is `weighted`, equal
+    rows were merged, and the last column says how many there were instead.
     """
 
     vocab: Vocabulary
@@ -69,6 +71,7 @@ class Corpus:
     parcels: list[Parcel]
     tagged: bool
     tokens: int
+    weighted: bool = False
     policy: TextPolicy = field(default_factory=TextPolicy)
     encoding: str = "utf-8"
     sources: Sequence[StrPath] = ()
@@ -107,9 +110,12 @@ def partition_stream(
     if weights.max() >= 1 << 31:
         raise InputError("a word occurs more than 2^31 times, which is past the limit")
     corpus = Corpus(vocab, order, Partition.balance(weights), [], tagged, int(weights.sum()))
+    # Characters and phones repeat their n-grams so often that merging rows saves most of the work.
+    packs = len(vocab).bit_length() * corpus.depth < 64
+    corpus.weighted = len(vocab) <= _SMALL_ALPHABET and packs and not tagged
     job = _Router(
         space.store.put((new_id, corpus.partition)), corpus.depth, vocab.bos, vocab.eos,
-        corpus.tokens if tagged else 0, stream.is_sorted, space.store,
+        corpus.tokens if tagged else 0, stream.is_sorted, corpus.weighted, space.store,
     )  # fmt: skip
     row_bytes = 8 * corpus.depth + (64 if tagged else 24)
     batches = list(_batches(stream.blocks, shard_size(corpus.tokens)))
@@ -137,6 +143,7 @@ class _Router:
     eos: int
     tagged_tokens: int
     is_sorted: bool
+    weighted: bool
     store: Store
 
     def route(self, blocks: list[TokenBlock]) -> Parcel:
@@ -144,13 +151,25 @@ class _Router:
         before = new_id.take(blocks[0].before)
         tokens = np.concatenate([before, *(block.tokens(new_id) for block in blocks)])
         size = len(tokens) - MAX_ORDER
-        rows = np.empty((size, self.depth + bool(self.tagged_tokens)), np.int32)
+        if self.weighted and size:
+            return self.store.send(
+                *partition.group(self._merged_rows(tokens, size, len(partition.first)), self.depth)
+            )
+        rows = np.empty((size, self.depth + bool(self.tagged_tokens or self.weighted)), np.int32)
         fill_rows(tokens, self.depth, self.bos, self.eos, rows)
         if self.tagged_tokens:
             rows[:, -1] = self._tags(tokens[MAX_ORDER - 1 : -1], blocks[0].start)
         # Going by the stream, not the rows, splits `<s>` by the previous sentence's last word.
         shard = partition.shards(tokens[MAX_ORDER - 1 : -1], tokens[MAX_ORDER - 2 : -2])
         return self.store.send(*group_rows(rows, shard, len(partition)))
+
+    def _merged_rows(self, tokens: Ints, size: int, words: int) -> Ints:
+        bits, keys = words.bit_length(), np.empty(size, np.int64)
+        pack_ngrams(tokens, self.depth, self.bos, self.eos, bits, keys)
+        keys.sort()
+        starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
+        ids = (keys[starts, None] >> bits * np.arange(self.depth) & (1 << bits) - 1) - 1
+        return np.column_stack([ids, np.diff(starts, append=size)]).astype(np.int32)
 
     def _tags(self, previous: Ints, start: int) -> Longs:
         position = start + np.arange(len(previous))

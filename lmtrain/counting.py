@@ -38,7 +38,9 @@ def count_without(
 ) -> tuple[Counts, list[Ints]]:
     """Count all but some blocks. Also returns every `stride`-th row of those, by shard."""
     partition, size = corpus.partition, len(corpus.vocab)
-    job = _Counter(corpus.order, size, corpus.tagged, tuple(blocks), stride, space.store)
+    job = _Counter(
+        corpus.order, size, corpus.tagged, corpus.weighted, tuple(blocks), stride, space.store
+    )
     inboxes = [inbox(corpus.parcels, shard) for shard in range(len(partition))]
     row_bytes = 56 + (60 if corpus.tagged else 44) * (corpus.depth - 1)
     tasks = [(row_bytes * len(rows) + 24 * size, partial(job.count, rows)) for rows in inboxes]
@@ -94,6 +96,7 @@ class _Counter:
     order: int
     words: int
     tagged: bool
+    weighted: bool
     left_out: tuple[int, ...]
     stride: int
     store: Store
@@ -106,6 +109,8 @@ class _Counter:
             held_out = rows.compress(held, axis=0)[:: self.stride].copy()
             rows = rows.compress(~held, axis=0)
         tree, counts, rows = grow_tree(rows, max(self.order, 2), self.words)
+        if self.weighted:
+            counts = [_weighted_counts(rows, k, len(level)) for k, level in enumerate(tree, 1)]
         masks = _block_masks(rows, [len(level) for level in tree]) if self.tagged else []
         levels = [
             CountLevel(
@@ -123,6 +128,10 @@ class _Counter:
             statistics.reshape(-1, 2 * _CELLS + 1),
             held_out,
         )
+
+
+def _weighted_counts(rows: Ints, column: int, size: int) -> Ints:
+    return np.bincount(rows[:, column] + 1, rows[:, -1], size + 1)[1:].astype(np.int32)
 
 
 def _block_masks(rows: Ints, sizes: list[int]) -> list[Keys]:

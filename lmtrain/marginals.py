@@ -30,20 +30,23 @@ class Marginals:
 
 
 def linear(log10_values: Array) -> Floats:
-    return np.exp(log10_values * np.float64(np.log(10)))
+    logs = log10_values * np.float64(np.log(10))
+    return np.exp(logs, out=logs)
 
 
 def stationary_marginals(model: BackoffModel) -> list[Marginals]:
     levels, vocab = model.levels, model.vocab
     bounds = offsets_of([len(level.parent) for level in levels]).tolist()
-    prob = [linear(level.log10_prob) * (level.word != vocab.bos) for level in levels]
+    prob = [np.exp(level.log10_prob * np.float32(np.log(10))) for level in levels]
+    for level, own in zip(levels, prob, strict=True):
+        own[level.word == vocab.bos] = 0
     backoff = [np.zeros(1)] + [
         linear(per_history(level.backoff, link, len(upper.parent)))
         for level, link, upper in zip(levels, model.links, levels[1:], strict=False)
     ]
     next_state = _next_states(model, bounds)
     # The unigrams back off into the spare last cell of `blocked`, with no mass.
-    blocked = [np.zeros(len(level)) for level in levels] + [np.zeros(len(vocab))]
+    blocked = [np.zeros(len(level)) for level in levels[:-1]] + [np.zeros(0), np.zeros(len(vocab))]
     flow = [np.empty(len(level)) for level in levels]
     mass, next_mass = np.zeros(bounds[-1]), np.zeros(bounds[-1])
     next_mass[0] = 1
@@ -61,8 +64,8 @@ def stationary_marginals(model: BackoffModel) -> list[Marginals]:
                 visits[k], blocked[k], visits[k - 1], blocked[k - 1], flow[k], next_mass,
             )  # fmt: skip
     for k in range(len(levels) - 1, 0, -1):
-        flow[k - 1] += np.bincount(levels[k].suffix, flow[k], len(flow[k - 1]))
-        held[k - 1] += np.bincount(levels[k].parent, held[k], len(held[k - 1]))
+        np.add.at(flow[k - 1], levels[k].suffix, flow[k])
+        np.add.at(held[k - 1], levels[k].parent, held[k])
     return [Marginals(*pair) for pair in zip(flow, held, strict=True)]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lmtrain.arrays import Floats
 from lmtrain.assembly import model_of, normalized
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
@@ -29,10 +30,12 @@ def mix(models: Sequence[BackoffModel], weights: Sequence[float]) -> BackoffMode
     used = [(model, share) for model, share in zip(models, shares, strict=True) if share > 0]
     vocab = Vocabulary.of([word for model, _ in used for word in model.words])
     union = unite(vocab, [model for model, _ in used])
-    mixed = [np.zeros(len(level)) for level in union.levels]
+    mixed: list[Floats] = []
     for source, (model, share) in enumerate(used):
-        for total, prob in zip(mixed, union.probabilities(source, model), strict=True):
-            total += np.multiply(prob, share, out=prob)
+        weighted = [np.multiply(own, share, out=own) for own in union.probabilities(source, model)]
+        for total, own in zip(mixed, weighted, strict=False):
+            total += own
+        mixed = mixed or weighted
     return model_of(vocab, union.levels, normalized(vocab, union.levels, mixed), union.links)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Mask, Singles
+from lmtrain.arrays import Floats, Mask, Singles, offsets_of
 from lmtrain.assembly import model_of, normalized
 from lmtrain.errors import InputError
 from lmtrain.kernels.pruning import pruning_losses, raise_to, refit_level
@@ -25,8 +25,6 @@ _REFIT_STEPS = 6
 class _Traffic(Level):
     log10_prob: Singles
     joint: Floats
-    history_mass: Floats
-    """P(h), repeated for each entry."""
 
 
 def prune(
@@ -56,15 +54,16 @@ def prune(
         pooled, dropped = np.concatenate(losses), sum(model.sizes) - ngrams
         pooled.partition(dropped - 1)
         keep = [loss > pooled[dropped - 1] for loss in losses]
+    del losses
     return _refit(model, marginals, keep)
 
 
-def _losses(model: BackoffModel, marginals: list[Marginals]) -> list[Floats]:
+def _losses(model: BackoffModel, marginals: list[Marginals]) -> list[Singles]:
     """For orders 2 and up. An n-gram is worth as much as any whose suffix or context it is."""
-    losses: list[Floats] = []
+    losses: list[Singles] = []
     for k in range(model.order - 1, 0, -1):
         level, own, lower = model.levels[k], marginals[k], marginals[k - 1]
-        loss = np.empty(len(level))
+        loss = np.empty(len(level), np.float32)
         pruning_losses(
             level.parent, level.offsets, level.suffix, own.joint, own.mass, lower.joint, lower.mass,
             loss,
@@ -82,16 +81,12 @@ def _losses(model: BackoffModel, marginals: list[Marginals]) -> list[Floats]:
 
 def _refit(model: BackoffModel, marginals: list[Marginals], keep: list[Mask]) -> BackoffModel:
     whole = [
-        _Traffic(
-            **level.shape(),
-            log10_prob=level.log10_prob,
-            joint=own.joint,
-            history_mass=level.spread(own.mass),
-        )
+        _Traffic(**level.shape(), log10_prob=level.log10_prob, joint=own.joint)
         for level, own in zip(model.levels, marginals, strict=True)
     ]
-    levels = [whole[0], *select(whole[1:], keep)]
-    mass = [level.history_mass.take(level.offsets[:-1]) for level in levels]
+    levels, mass = [whole[0], *select(whole[1:], keep)], [marginals[0].mass]
+    for level, own, mask in zip(whole[1:], marginals[1:], keep, strict=True):
+        mass.append(own.mass[np.diff(offsets_of(mask, np.int32).take(level.offsets)) > 0])
     escaped = [
         np.maximum(m - level.sums(level.joint), 1e-9 * m)
         for m, level in zip(mass, levels, strict=True)

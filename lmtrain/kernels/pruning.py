@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Ints
+from lmtrain.arrays import Floats, Ints, Singles
 from lmtrain.kernels import kernel
 
 
 @kernel
 def flow_down(
-    parent: Ints, offsets: Ints, suffix: Ints, next_state: Ints, prob: Floats, backoff: Floats,
+    parent: Ints, offsets: Ints, suffix: Ints, next_state: Ints, prob: Singles, backoff: Floats,
     visits: Floats, blocked: Floats, lower_visits: Floats, lower_blocked: Floats, flow: Floats,
     next_mass: Floats,
 ) -> None:  # fmt: skip
@@ -16,6 +16,7 @@ def flow_down(
 
     `visits` is the mass in each history plus what backed off into it, and `blocked` is the part
     of that which cannot take each entry, because the longer history lists the word itself.
+    The top level has no `blocked`.
     """
     for history in range(len(parent)):
         passed = visits[history] * backoff[history]
@@ -23,15 +24,17 @@ def flow_down(
         for entry in range(offsets[history], offsets[history + 1]):
             e = np.uint64(entry)
             lower_blocked[np.uint32(suffix[e])] += passed
-            flow[e] = prob[e] * max(visits[history] - blocked[e], 0.0)
-            blocked[e] = 0
+            mass = visits[history]
+            if len(blocked):
+                mass, blocked[e] = max(mass - blocked[e], 0.0), 0
+            flow[e] = prob[e] * mass
             next_mass[np.uint32(next_state[e])] += flow[e]
 
 
 @kernel
 def pruning_losses(
     parent: Ints, offsets: Ints, suffix: Ints, joint: Floats, mass: Floats, lower_joint: Floats,
-    lower_mass: Floats, loss: Floats,
+    lower_mass: Floats, loss: Singles,
 ) -> None:  # fmt: skip
     """Stolcke's rise in relative entropy if each entry alone were removed.
 
@@ -54,7 +57,7 @@ def pruning_losses(
 
 
 @kernel
-def raise_to(index: Ints, values: Floats, out: Floats) -> None:
+def raise_to(index: Ints, values: Singles, out: Singles) -> None:
     """`np.maximum.at`."""
     for i in range(len(index)):
         out[np.uint32(index[i])] = max(out[np.uint32(index[i])], values[i])

@@ -190,3 +190,25 @@ def flag_backoffs(backoff: Singles, link: Ints) -> None:
     for entry in range(len(backoff)):
         zero = np.float32(0.0) if link[entry] >= 0 else np.float32(-0.0)
         backoff[entry] = zero if backoff[entry] == 0 else backoff[entry]
+
+
+@kernel
+def pack_ngrams(tokens: Ints, order: int, bos: int, eos: int, bits: int, keys: Longs) -> None:
+    """As `fill_rows`, with each row in one integer: `bits` for each id plus 1, last word lowest."""
+    first, mask, history = len(tokens) - len(keys), (1 << bits * (order - 1)) - 1, 0
+    for at in range(first - order, len(tokens)):
+        word = tokens[np.uint64(at)]
+        key = history << bits | (eos if word == bos else word) + 1
+        keys[np.uint64(max(at - first, 0))] = key
+        history = bos + 1 if word == bos else key & mask
+
+
+@kernel
+def fill_missing(
+    offsets: Ints, suffix: Ints, backoff: Singles, lower: Singles, log10_prob: Singles
+) -> None:
+    """Replace each NaN with its history's back-off weight plus its suffix's log probability."""
+    for history in range(len(backoff)):
+        for entry in range(offsets[history], offsets[history + 1]):
+            if np.isnan(log10_prob[entry]):
+                log10_prob[entry] = lower[suffix[entry]] + backoff[history]

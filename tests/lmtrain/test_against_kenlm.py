@@ -44,6 +44,5 @@ def test_tries_match_build_binary(kenlm_program, text, tmp_path):
     subprocess.run(command, check=True, capture_output=True)
     assert ours.stat().st_size == theirs.stat().st_size
     lines = oracle.random_text(1, 2000, words=30_000)
-    exact = model.score(lines).log10_prob
-    errors = [lmtrain.open_model(path).score(lines).log10_prob - exact for path in (ours, theirs)]
-    assert errors[0] @ errors[0] < errors[1] @ errors[1]
+    actual, expected = (lmtrain.open_model(path).score(lines).log10_prob for path in (ours, theirs))
+    assert actual == pytest.approx(expected, abs=1e-6)

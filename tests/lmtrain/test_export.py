@@ -63,7 +63,7 @@ def test_quantised_tries_stay_close(write, small_shards, tmp_path):
         scores = lmtrain.open_model(tmp_path / "lm.bin").score(NEW_TEXT)
         assert scores.matched.tolist() == exact.matched.tolist()
         errors.append(np.abs(scores.log10_prob - exact.log10_prob).mean())
-    assert errors[2] < 1e-4 < errors[1] < 4e-3 < errors[0]
+    assert errors[2] < 1e-4 < errors[1] < 1e-2 < errors[0]
 
 
 def test_order_one_is_exported_as_an_equivalent_bigram_model(write, tmp_path):

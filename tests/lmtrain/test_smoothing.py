@@ -107,3 +107,14 @@ def test_successors_and_seen_match_a_plain_count(write, small_shards):
         for *history, _ in oracle.events(new[:10], 4):
             expected = {g[-1]: c for g, c in raw.items() if list(g[:-1]) == history}
             assert counts.successors(history) == expected
+
+
+@pytest.mark.parametrize("order", [1, 2, 5, 10, 11])
+def test_merging_equal_rows_changes_nothing(write, small_shards, tmp_path, order):
+    text, written = write(oracle.random_text(order, words=59, longest=14)), []
+    for hold_out in (True, False):
+        with lmtrain.count(text, order, hold_out=hold_out) as counts:
+            assert counts.corpus.weighted == (not hold_out and order <= 10)
+            lmtrain.train(counts, tmp_path / "lm.arpa", "kneser-ney+mls")
+        written.append((tmp_path / "lm.arpa").read_bytes())
+    assert written[0] == written[1]
