@@ -56,8 +56,8 @@ class _Shared:
     level: RawLevel
     distribution: Distribution
     cut: Distribution
-    new_id: Ints | None
-    """Set if the cut-offs shrink the vocabulary."""
+    keep: Mask
+    """The words that survive the cut-off."""
     partition: Partition
 
 
@@ -78,61 +78,71 @@ def estimate_shards(
     consume: bool = False,
 ) -> tuple[ShardedModel, Movement]:
     """Estimate the model. `consume` frees each shard's counts as soon as it is done."""
-    vocab, space, partition = counts.vocab, counts.space, counts.corpus.partition
-    base = uniform(vocab)
-    distribution = smoother.distribution(1, counts.unigrams, base)
-    movement = Movement()
-    if projection and counts.order == 1:
-        _, (distribution,), movement = project_levels(
-            replace(projection, flat=False), [counts.unigrams], [distribution], vocab.bos
-        )
-    keep = (counts.unigrams.count > cutoffs[0]) | (cutoffs[0] == 0)
-    keep[[0, vocab.bos, vocab.eos]] = True
+    vocab, space = counts.vocab, counts.space
     interpolated = smoother.interpolates and not projection
-    shared = _Shared(counts.unigrams, distribution, distribution, None, partition)
-    if not keep.all():
-        shared.cut = cut(
-            counts.unigrams, keep, distribution, base, uniform(vocab, keep), interpolated
-        )
-        shared.new_id = offsets_of(keep, np.int32)
-
+    shared, movement = _estimate_unigrams(counts, smoother, projection, cutoffs[0], interpolated)
     backoff = np.full(len(vocab), -0.0, np.float32)
-    shards, parcels = [ModelShard([], [])], []
-    if counts.order > 1:
-        job = _Estimator(
-            space.store.put(shared), smoother, projection, cutoffs, interpolated, vocab.bos,
-            vocab.eos, space.store,
-        )  # fmt: skip
-        shards = []
-        for index, result in enumerate(counts.map(job.estimate, "estimating")):
-            shards.append(result.shard)
-            parcels.append(result.parcels)
-            backoff[result.word_backoffs[0]] = result.word_backoffs[1]
-            movement += result.movement
-            if consume:
-                counts.shards[index].stored.discard()
+    if counts.order == 1:
+        return _with_unigrams([ModelShard([], [])], shared, backoff, counts), movement
+
+    job = _Estimator(
+        space.store.put(shared), smoother, projection, cutoffs, interpolated, vocab.bos, vocab.eos,
+        space.store,
+    )  # fmt: skip
+    shards, parcels = [], []
+    for counted, result in zip(counts.shards, counts.map(job.estimate, "estimating"), strict=True):
+        shards.append(result.shard)
+        parcels.append(result.parcels)
+        backoff[result.word_backoffs[0]] = result.word_backoffs[1]
+        movement += result.movement
+        if consume:
+            counted.stored.discard()
+    job.shared.discard()
     for order, sent in enumerate(zip(*parcels, strict=True), 2):
         for index, shard in enumerate(shards):
             if order in shard.orders():
                 shard.backoffs[order] = inbox(sent, index)
-    if counts.order > 1:
-        for word in partition.split_words():
-            _merge_parts([shards[i] for i in partition.parts(word)], space.store)
+    for word in shared.partition.split_words():
+        _merge_parts([shards[i] for i in shared.partition.parts(word)], space.store)
+    return _with_unigrams(shards, shared, backoff, counts), movement
 
+
+def _estimate_unigrams(
+    counts: Counts,
+    smoother: Smoother,
+    projection: Projection | None,
+    cutoff: int,
+    interpolated: bool,
+) -> tuple[_Shared, Movement]:
+    vocab, level, base = counts.vocab, counts.unigrams, uniform(counts.vocab)
+    whole, movement = smoother.distribution(1, level, base), Movement()
+    if projection and counts.order == 1:
+        _, (whole,), movement = project_levels(projection, [level], [whole], vocab.bos)
+    keep = (level.count > cutoff) | (cutoff == 0)
+    keep[[0, vocab.bos, vocab.eos]] = True
+    kept = (
+        whole if keep.all() else cut(level, keep, whole, base, uniform(vocab, keep), interpolated)
+    )
+    return _Shared(level, whole, kept, keep, counts.corpus.partition), movement
+
+
+def _with_unigrams(
+    shards: list[ModelShard], shared: _Shared, backoff: Singles, counts: Counts
+) -> ShardedModel:
     log10_prob = np.minimum(log10(shared.cut.prob), 0)
-    log10_prob[vocab.bos] = 0
-    final = vocab if keep.all() else vocab.subset(keep)
-    extensions = np.zeros(len(final), np.int32)
+    log10_prob[counts.vocab.bos] = 0
+    vocab = counts.vocab if shared.keep.all() else counts.vocab.subset(shared.keep)
+    extensions = np.zeros(len(vocab), np.int32)
     for shard in shards:
         if 2 in shard.orders():
-            extensions += tally(shard.levels[0].load().word, len(final))
+            extensions += tally(shard.levels[0].load().word, len(vocab))
     unigrams = ModelLevel(
-        **unigram_level(len(final)).shape(),
-        log10_prob=log10_prob[keep],
-        backoff=backoff[keep],
+        **unigram_level(len(vocab)).shape(),
+        log10_prob=log10_prob[shared.keep],
+        backoff=backoff[shared.keep],
         extensions=extensions,
     )
-    return ShardedModel(final, unigrams, shards, space), movement
+    return ShardedModel(vocab, unigrams, shards, counts.space)
 
 
 def _merge_parts(parts: list[ModelShard], store: Store) -> None:
@@ -179,8 +189,8 @@ class _Estimator:
         finished = [self._finish(*pair) for pair in zip(levels[1:], distributions[1:], strict=True)]
         if keep:
             finished = select(finished, keep)
-        if shared.new_id is not None:
-            finished = _renumber(finished, shared.new_id)
+        if not shared.keep.all():
+            finished = _renumber(finished, offsets_of(shared.keep, np.int32))
         for own, extensions in zip(finished, left_extensions(finished), strict=True):
             own.extensions = extensions
         stored = [self.store.put(level) for level in finished]

@@ -118,7 +118,11 @@ def atomic_output(path: StrPath) -> Iterator[Path]:
             scratch.unlink()
 
 
-def write_text(path: StrPath, text: str) -> None:
-    """Write UTF-8 text atomically, compressed if the name says so."""
+def write_bytes(path: StrPath, blocks: Iterable[bytes]) -> None:
+    """Write atomically, compressed if the name says so."""
     with atomic_output(path) as scratch, xopen(scratch, "wb", threads=0) as stream:
-        stream.write(text.encode())
+        stream.writelines(blocks)
+
+
+def write_text(path: StrPath, text: str) -> None:
+    write_bytes(path, [text.encode()])

@@ -1,16 +1,21 @@
 """The project's own format: one JSON object an utterance, hypotheses best first."""
 
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from lmtrain.files import StrPath, write_text
+from lmtrain.files import StrPath, write_bytes
 from rescore.formats.assemble import MAX_COLUMNS, MAX_SCORE, Convention, from_lists
 from rescore.formats.source import Source, clean_id, shorten
 from rescore.nbest import NBest
+from rescore.parallel import map_blocks
 
+_BLOCK = 25_000
+"""Hypotheses written at a time."""
 _SHAPE = '{"id": "u7", "hyps": [{"text": "red fox", "scores": {"acoustic": -12.3}}]}'
 
 
@@ -97,21 +102,28 @@ def _check_weights(source: Source, weights: Any, scores: dict[str, list[float]])
 
 def write_jsonl(nbest: NBest, path: StrPath) -> None:
     """Write lists with their references, speakers and first-pass weights, where known."""
-    rows: list[dict[str, float]] = [{} for _ in nbest.texts]
+    utterances = max(_BLOCK * len(nbest.ids) // max(len(nbest.texts), 1), 1)
+    blocks = map_blocks(partial(_lines, nbest), len(nbest.ids), utterances, "writing")
+    write_bytes(path, blocks)
+
+
+def _lines(nbest: NBest, utterances: slice) -> bytes:
+    offsets = nbest.offsets[utterances.start : utterances.stop + 1]
+    own = slice(offsets[0], offsets[-1])
+    rows: list[dict[str, float]] = [{} for _ in range(own.start, own.stop)]
     for name, column in nbest.scores.items():
-        for row, value in zip(rows, column.tolist(), strict=True):
+        for row, value in zip(rows, column[own].tolist(), strict=True):
             row[name] = value
-    offsets = nbest.offsets.tolist()
+    hyps = [{"text": text, "scores": row} for text, row in zip(nbest.texts[own], rows, strict=True)]
     weights = {name: float(weight) for name, weight in nbest.first_pass.items()}
-    lines = []
-    for name, start, end in zip(nbest.ids, offsets, offsets[1:], strict=False):
-        pairs = zip(nbest.texts[start:end], rows[start:end], strict=True)
-        record: dict[str, Any] = {"id": name, "hyps": [{"text": t, "scores": s} for t, s in pairs]}
+    bounds, lines = pairwise((offsets - own.start).tolist()), []
+    for name, (start, end) in zip(nbest.ids[utterances], bounds, strict=True):
+        record: dict[str, Any] = {"id": name, "hyps": hyps[start:end]}
         if name in nbest.references:
             record["ref"] = nbest.references[name]
         if name in nbest.speakers:
             record["speaker"] = nbest.speakers[name]
         if len(weights) > 1:
             record["first_pass"] = weights
-        lines.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE).decode())
-    write_text(path, "".join(lines))
+        lines.append(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+    return b"".join(lines)

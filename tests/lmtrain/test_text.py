@@ -131,3 +131,10 @@ def test_counts_that_were_cut_off_are_refused(write, tmp_path):
     counts = write(["<s> a\t2", "a b\t1", "b </s>\t1"])
     with pytest.raises(InputError, match="not the complete 2-gram counts"):
         lmtrain.build(counts, tmp_path / "lm.arpa", order=2, from_counts=True)
+
+
+def test_a_character_vocabulary_keeps_the_word_boundary(write):
+    with lmtrain.count(
+        write(["a ab"]), 1, vocab=write(["a"], "v"), policy=TextPolicy(units="chars")
+    ) as own:
+        assert own.successors([]) == {"a": 2, "|": 1, "<unk>": 1, "</s>": 1}
