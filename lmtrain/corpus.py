@@ -25,8 +25,6 @@ PASSAGE_TOKENS = 1024
 """It is also cut into passages, numbered modulo `BLOCKS`, which show whether n-grams cluster."""
 
 _SMALL_ALPHABET = 512
-_BYTES_PER_WORD = 260
-"""What the driver holds for each vocabulary word: the word table and the unigram arrays."""
 
 
 @dataclass(frozen=True)
@@ -96,14 +94,9 @@ class Corpus:
         return np.split(grouped, offsets[1:-1])
 
 
-def hold_vocabulary(space: Workspace, words: int) -> None:
-    space.expect(0, held_bytes=words * _BYTES_PER_WORD)
-
-
 def partition_stream(
     stream: TokenStream, order: int, rule: VocabularyRule, tagged: bool, space: Workspace
 ) -> Corpus:
-    hold_vocabulary(space, stream.table.size)
     vocab, new_id = rule.apply(stream.table, stream.counts)
     # Every word is the second-to-last word of as many rows as it has occurrences.
     weights = np.bincount(new_id[: len(stream.counts)], stream.counts, len(vocab)).astype(np.int64)

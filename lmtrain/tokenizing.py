@@ -19,6 +19,8 @@ from lmtrain.vocab import WordTable
 from lmtrain.workspace import Workspace
 
 _ORDER_SAMPLE_BYTES = 1 << 15
+_BYTES_PER_WORD = 260
+"""What the driver holds for each vocabulary word: the word table and the unigram arrays."""
 
 
 @dataclass
@@ -75,7 +77,8 @@ def tokenize(texts: Texts, policy: TextPolicy, encoding: str, space: Workspace) 
         for block in corpus_blocks(texts, encoding)
     )
     for part in space.run(tasks, "reading"):
-        table_id = table.ids(part.words).copy()
+        known, table_id = table.size, table.ids(part.words).copy()
+        hold_vocabulary(space, table.size - known)
         if table.size > len(counts):
             counts = np.concatenate([counts, np.zeros(table.size, np.int64)])
         edges, size = table_id[part.edges], int(part.counts.sum())
@@ -90,6 +93,10 @@ def tokenize(texts: Texts, policy: TextPolicy, encoding: str, space: Workspace) 
     if not position:
         raise InputError(f"{_names(texts)}: holds no words")
     return TokenStream(table, counts[: table.size], blocks, ascending > 4 * descending + 20)
+
+
+def hold_vocabulary(space: Workspace, words: int) -> None:
+    space.expect(0, held_bytes=words * _BYTES_PER_WORD)
 
 
 def _names(texts: Texts) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from xopen import xopen
 
 from lmtrain.arrays import Bytes, Ints, Keys, Longs, offsets_of
-from lmtrain.corpus import Corpus, VocabularyRule, hold_vocabulary, scattered_tags
+from lmtrain.corpus import Corpus, VocabularyRule, scattered_tags
 from lmtrain.counts import CountLevel, Counts, CountShard
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, atomic_output, check_outputs
@@ -20,7 +20,7 @@ from lmtrain.kernels.text import BOS_ID, EOS_ID, UNK_ID, UPPER_UNK_ID
 from lmtrain.normalize import TextPolicy
 from lmtrain.partition import Partition, shard_size
 from lmtrain.storage import Stored
-from lmtrain.tokenizing import local_ids
+from lmtrain.tokenizing import hold_vocabulary, local_ids
 from lmtrain.tree import history_words
 from lmtrain.vocab import WordTable
 from lmtrain.workspace import Workspace
