@@ -23,8 +23,10 @@ $(BIN)/pip:
 
 .venv/.base: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	sh recipes/install_kenlm.sh $(BIN)/python
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	sh recipes/install_kenlm.sh $(BIN)/python
 	touch $@ .venv/.base

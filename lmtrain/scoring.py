@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import chain, repeat
 from typing import Protocol
 
@@ -60,10 +61,20 @@ def composed_spellings(words: Sequence[str]) -> dict[str, str]:
     return {composed: word for composed, word in pairs if composed not in known}
 
 
+def has_kenlm() -> bool:
+    """It is not installed with this package on Pythons for which it does not compile."""
+    return find_spec("kenlm") is not None
+
+
 class KenlmModel:
     """A KenLM binary of any layout, scored by `kenlm`."""
 
     def __init__(self, path: StrPath) -> None:
+        if not has_kenlm():
+            raise InputError(
+                f"{path}: scoring a KenLM binary needs kenlm, which is not installed; give the "
+                "ARPA file, or run `sh recipes/install_kenlm.sh` in the project's folder"
+            )
         import kenlm
 
         config = kenlm.Config()

@@ -14,6 +14,7 @@ from lmtrain.console import notes
 from lmtrain.files import read_text, write_text
 from lmtrain.normalize import TextPolicy
 from lmtrain.options import KENLM_MAX_ORDER, Alpha
+from lmtrain.scoring import has_kenlm
 from rescore.report.comparison import ModelFacts
 from rescore.scorers.ngram import NgramScorer
 
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 
 def model_path(folder: Path, method: str, order: int) -> Path:
-    return folder / f"{method}.{order}gram.{'bin' if 2 <= order <= KENLM_MAX_ORDER else 'arpa'}"
+    suffix = "bin" if 2 <= order <= KENLM_MAX_ORDER and has_kenlm() else "arpa"
+    return folder / f"{method}.{order}gram.{suffix}"
 
 
 def record_path(model: Path) -> Path:
