@@ -12,7 +12,7 @@ import numpy as np
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, check_encoding, decode, open_input, read_text
 from lmtrain.formats.kenlm_header import MAGIC
-from lmtrain.normalize import ASCII_SPACE, BOS, EOS, UNK, TextPolicy
+from lmtrain.normalize import ASCII_SPACE, BOS, EOS, TextPolicy
 
 Texts = StrPath | Sequence[StrPath]
 
@@ -179,4 +179,4 @@ def read_word_list(path: StrPath, policy: TextPolicy, encoding: str = "utf-8") -
     if not words:
         raise InputError(f"{path}: the vocabulary is empty")
     # Tokenising the words together also yields the boundary that character units put between them.
-    return policy.tokens(" ".join([*words, UNK]))
+    return policy.tokens(" ".join([*words, words[0]]))

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import platform
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from lmtrain.errors import InputError
@@ -14,7 +15,11 @@ _PACKAGES = ("lmtrain", "numpy", "numba", "scipy", "kenlm", "jiwer")
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    found = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def describe(role: str, path: StrPath) -> Input:
