@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import logging
 import os
 import signal
@@ -63,6 +64,8 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
     # Importing numba makes many objects and no garbage; looking for some costs a tenth of a second.
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show α.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter(f"{program}: %(message)s"))
     level = notes.level

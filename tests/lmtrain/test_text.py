@@ -10,6 +10,7 @@ import pytest
 
 import lmtrain
 from lmtrain import InputError, TextPolicy
+from lmtrain.cli import main
 from lmtrain.formats import text as text_format
 
 LINES = [*oracle.random_text(0, 120), "café naïve 東京 привет", "café w1"]
@@ -138,3 +139,11 @@ def test_a_character_vocabulary_keeps_the_word_boundary(write):
         write(["a ab"]), 1, vocab=write(["a"], "v"), policy=TextPolicy(units="chars")
     ) as own:
         assert own.successors([]) == {"a": 2, "|": 1, "<unk>": 1, "</s>": 1}
+
+
+def test_an_ascii_terminal_does_not_stop_a_command(write, tmp_path, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", terminal)
+    arguments = [write(LINES), "-o", tmp_path / "lm.bin", "--method", "kneser-ney+mls"]
+    assert main(["build", *map(str, arguments)]) == 0
+    assert b"histories moved" in terminal.buffer.getvalue()
