@@ -1,7 +1,6 @@
 """Text to word ids. Blocks are tokenised independently and their vocabularies merged in order."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +14,7 @@ from lmtrain.kernels.text import BOS_ID, collapse_boundaries
 from lmtrain.normalize import WORD_BOUNDARY, TextPolicy
 from lmtrain.options import MAX_ORDER
 from lmtrain.storage import Store, Stored
-from lmtrain.vocab import WordTable
+from lmtrain.vocab import N_MARKERS, WordTable
 from lmtrain.workspace import Workspace
 
 _ORDER_SAMPLE_BYTES = 1 << 15
@@ -116,13 +115,15 @@ def _tokenize_block(block: Block, policy: TextPolicy, store: Store) -> _Tokenize
 
 def local_ids(block: Block, policy: TextPolicy, line_end: bytes = b"") -> tuple[WordTable, Ints]:
     """Tokenise a block with a word table of its own. `line_end` is a word to stand for LF."""
-    data, checked = block.data, False
-    while True:
+
+    def read(data: bytes) -> tuple[WordTable, Ints]:
         table = WordTable(1 << min(16, len(data).bit_length() + 4))
-        ids = table.ids(data.replace(b"\n", b" %s " % line_end) if line_end else data)
-        if checked or _is_normalized(table.text(), policy):
-            return table, ids
-        data, checked = _normalize(block.decode(), policy), True
+        return table, table.ids(data.replace(b"\n", b" %s " % line_end) if line_end else data)
+
+    table, ids = read(block.data)
+    if _is_normalized(table.text(), policy):
+        return table, ids
+    return read(_normalize(block.decode(), policy))
 
 
 def _is_normalized(words: bytes, policy: TextPolicy) -> bool:
@@ -131,9 +132,9 @@ def _is_normalized(words: bytes, policy: TextPolicy) -> bool:
         text = words.decode()
     except UnicodeDecodeError:
         return False
-    tokens: Sequence[str] = policy.tokens(text)
-    # The table's own `<UNK>` is among the words, and re-casing may respell it.
-    return "\0" not in text and " ".join(tokens[4:]) == text.split(" ", 4)[4].removesuffix(" ")
+    # The table's own markers come first, and re-casing may respell its `<UNK>`.
+    own = text.split(" ", N_MARKERS)[N_MARKERS].removesuffix(" ")
+    return "\0" not in text and " ".join(policy.tokens(text)[N_MARKERS:]) == own
 
 
 def _normalize(text: str, policy: TextPolicy) -> bytes:

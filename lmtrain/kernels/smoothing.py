@@ -13,7 +13,6 @@ from lmtrain.arrays import Floats, Ints, Mask
 from lmtrain.kernels import helper, kernel
 
 DISCOUNT, ESCAPE, PRIOR_ESCAPE, PRIOR_TOTAL, TOTAL_PER_TYPE = 0, 4, 8, 9, 10
-RULE_SIZE = 11
 
 _NO_MASS = 1e-12
 """Left-over probability below this is rounding error."""
