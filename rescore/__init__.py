@@ -13,9 +13,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lmtrain.errors import InputError as InputError
     from lmtrain.normalize import TextPolicy as TextPolicy
-    from rescore.diagnosis import inspect as inspect
-    from rescore.evaluation import Evaluation as Evaluation
-    from rescore.evaluation import evaluate as evaluate
     from rescore.experiment import compare as compare
     from rescore.formats import read_nbest as read_nbest
     from rescore.formats import read_references as read_references
@@ -23,31 +20,34 @@ if TYPE_CHECKING:
     from rescore.formats import write_kaldi_text as write_kaldi_text
     from rescore.formats import write_trn as write_trn
     from rescore.harness import decode as decode
-    from rescore.lists import Lists as Lists
-    from rescore.lists import prepare as prepare
+    from rescore.metrics.significance import holm as holm
+    from rescore.metrics.wer import WerResult as WerResult
+    from rescore.metrics.wer import align as align
+    from rescore.metrics.wer import word_error_rate as word_error_rate
     from rescore.nbest import NBest as NBest
-    from rescore.normalize import TextRules as TextRules
-    from rescore.outputs import save as save
-    from rescore.outputs import summarise as summarise
-    from rescore.reranking import Reranking as Reranking
-    from rescore.reranking import rerank as rerank
-    from rescore.rescorer import Hypothesis as Hypothesis
-    from rescore.rescorer import Rescorer as Rescorer
+    from rescore.reranking.diagnosis import inspect as inspect
+    from rescore.reranking.evaluation import Evaluation as Evaluation
+    from rescore.reranking.evaluation import evaluate as evaluate
+    from rescore.reranking.lists import Lists as Lists
+    from rescore.reranking.lists import prepare as prepare
+    from rescore.reranking.outputs import save as save
+    from rescore.reranking.outputs import summarise as summarise
+    from rescore.reranking.rescorer import Hypothesis as Hypothesis
+    from rescore.reranking.rescorer import Rescorer as Rescorer
+    from rescore.reranking.stages import Reranking as Reranking
+    from rescore.reranking.stages import rerank as rerank
+    from rescore.reranking.weights import Weights as Weights
     from rescore.scorers import Coverage as Coverage
     from rescore.scorers import Scorer as Scorer
     from rescore.scorers import WordScore as WordScore
     from rescore.scorers import load_scorer as load_scorer
-    from rescore.significance import holm as holm
-    from rescore.weights import Weights as Weights
-    from rescore.wer import WerResult as WerResult
-    from rescore.wer import align as align
-    from rescore.wer import word_error_rate as word_error_rate
+    from rescore.text.rules import TextRules as TextRules
 
 _EXPORTS = {
     "lmtrain.errors": ["InputError"],
     "lmtrain.normalize": ["TextPolicy"],
-    "rescore.diagnosis": ["inspect"],
-    "rescore.evaluation": ["Evaluation", "evaluate"],
+    "rescore.reranking.diagnosis": ["inspect"],
+    "rescore.reranking.evaluation": ["Evaluation", "evaluate"],
     "rescore.formats": [
         "read_nbest",
         "read_references",
@@ -57,16 +57,16 @@ _EXPORTS = {
     ],
     "rescore.experiment": ["compare"],
     "rescore.harness": ["decode"],
-    "rescore.lists": ["Lists", "prepare"],
+    "rescore.reranking.lists": ["Lists", "prepare"],
     "rescore.nbest": ["NBest"],
-    "rescore.normalize": ["TextRules"],
-    "rescore.outputs": ["save", "summarise"],
-    "rescore.reranking": ["Reranking", "rerank"],
-    "rescore.rescorer": ["Hypothesis", "Rescorer"],
+    "rescore.text.rules": ["TextRules"],
+    "rescore.reranking.outputs": ["save", "summarise"],
+    "rescore.reranking.stages": ["Reranking", "rerank"],
+    "rescore.reranking.rescorer": ["Hypothesis", "Rescorer"],
     "rescore.scorers": ["Coverage", "Scorer", "WordScore", "load_scorer"],
-    "rescore.significance": ["holm"],
-    "rescore.weights": ["Weights"],
-    "rescore.wer": ["WerResult", "align", "word_error_rate"],
+    "rescore.metrics.significance": ["holm"],
+    "rescore.reranking.weights": ["Weights"],
+    "rescore.metrics.wer": ["WerResult", "align", "word_error_rate"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

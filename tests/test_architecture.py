@@ -46,7 +46,7 @@ def test_no_import_cycles():
     [
         ("rescore", ("rescore",)),
         ("numba", ("lmtrain.kernels",)),
-        ("jiwer", ("rescore.wer",)),
+        ("jiwer", ("rescore.metrics.wer",)),
         ("lmtrain.kernels", ("lmtrain.",)),
         ("lmtrain.commands", ("lmtrain.cli", "lmtrain.commands")),
         ("rescore.commands", ("rescore.cli", "rescore.commands")),

@@ -9,7 +9,7 @@ import pytest
 
 import lmtrain.cli
 import rescore.cli
-from rescore.demo import copy_example
+from rescore.experiment.demo import copy_example
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

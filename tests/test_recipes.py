@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from rescore.demo import EXAMPLE
+from rescore.experiment.demo import EXAMPLE
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 PARTS = {

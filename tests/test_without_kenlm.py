@@ -6,7 +6,7 @@ import pytest
 
 import lmtrain
 import rescore
-from rescore.demo import EXAMPLE
+from rescore.experiment.demo import EXAMPLE
 
 
 def test_compare_uses_arpa_and_a_binary_gets_a_hint(tmp_path, monkeypatch):

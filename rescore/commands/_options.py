@@ -8,8 +8,8 @@ from lmtrain.errors import InputError
 from rescore.commands._nbest_options import add_nbest_options, read_lists
 
 if TYPE_CHECKING:
-    from rescore.lists import Lists
-    from rescore.normalize import TextRules
+    from rescore.reranking.lists import Lists
+    from rescore.text.rules import TextRules
 
 
 def add_command(subparsers: Any, name: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -66,7 +66,7 @@ def add_list_options(parser: argparse.ArgumentParser) -> None:
 
 
 def text_rules(args: argparse.Namespace) -> "TextRules":
-    from rescore.normalize import TextRules
+    from rescore.text.rules import TextRules
 
     noise = tuple(token for value in args.noise for token in value.split())
     return TextRules(text_policy(args), noise, args.exact_text)
@@ -76,7 +76,7 @@ def load_lists(
     args: argparse.Namespace, nbest: str, ref: str | None, rules: "TextRules | None" = None
 ) -> "Lists":
     """Read and prepare lists as the options say."""
-    from rescore.lists import prepare
+    from rescore.reranking.lists import prepare
 
     raw = read_lists(args, nbest, ref)
     if args.utt2spk:

@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rescore.demo import demo
+    from rescore.experiment.demo import demo
     from rescore.report import render_text
 
     table = render_text(demo(args.output))

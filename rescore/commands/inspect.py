@@ -30,7 +30,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rescore.diagnosis import inspect
+    from rescore.reranking.diagnosis import inspect
 
     check_standard_input(args.nbest, args.ref, *args.lm, *args.utt2spk)
     facts = inspect(load_lists(args, args.nbest, args.ref), args.lm)

@@ -52,10 +52,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rescore.normalize import TextRules
-    from rescore.outputs import save
-    from rescore.reranking import rerank
-    from rescore.weights import Weights
+    from rescore.reranking.outputs import save
+    from rescore.reranking.stages import rerank
+    from rescore.reranking.weights import Weights
+    from rescore.text.rules import TextRules
 
     _check_usage(args)
     rules = text_rules(args)
@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_usage(args: argparse.Namespace) -> None:
     from lmtrain.files import check_outputs
-    from rescore.outputs import FILES
+    from rescore.reranking.outputs import FILES
 
     if not (args.lm or args.weights or args.mbr):
         raise InputError("name a language model with --lm, or saved weights with --weights")

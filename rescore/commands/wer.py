@@ -30,7 +30,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from rescore.formats import read_references
-    from rescore.wer import word_error_rate
+    from rescore.metrics.wer import word_error_rate
 
     check_standard_input(args.ref, args.hyp)
     rules = text_rules(args)

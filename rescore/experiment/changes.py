@@ -5,10 +5,10 @@ from itertools import groupby, zip_longest
 import numpy as np
 
 from lmtrain.normalize import EOS
-from rescore.normalize import split_words
+from rescore.metrics.wer import align
 from rescore.report.comparison import Change, Slot, Word
-from rescore.reranking import Reranking
-from rescore.wer import align
+from rescore.reranking.stages import Reranking
+from rescore.text.rules import split_words
 
 MAX_CHANGES = 1000
 MAX_WORDS = 50_000

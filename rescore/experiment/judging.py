@@ -5,13 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from rescore.evaluation import evaluate, resampling_groups
-from rescore.lists import Lists
+from rescore.metrics.significance import holm, sign_flip_p_value
+from rescore.metrics.wer import error_rate
 from rescore.nbest import Ints, spread
 from rescore.report.comparison import ModelFacts, System
-from rescore.reranking import Reranking
-from rescore.significance import holm, sign_flip_p_value
-from rescore.wer import error_rate
+from rescore.reranking.evaluation import evaluate, resampling_groups
+from rescore.reranking.lists import Lists
+from rescore.reranking.stages import Reranking
 
 _CURVE_POINTS = 31
 

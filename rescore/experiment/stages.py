@@ -14,16 +14,16 @@ from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, check_outputs
 from lmtrain.options import parse_alpha
-from rescore.evaluation import evaluate
 from rescore.experiment import judging, provenance, verdict
 from rescore.experiment.changes import explain_changes
 from rescore.experiment.evidence import Probe, choose_probe
 from rescore.experiment.models import measure, model_path, record_path, train_once
-from rescore.lists import Lists
 from rescore.nbest import Ints
 from rescore.report import REPORT_FILES, write_reports
 from rescore.report.comparison import Change, Comparison, Input, ModelFacts, System
-from rescore.reranking import rerank
+from rescore.reranking.evaluation import evaluate
+from rescore.reranking.lists import Lists
+from rescore.reranking.stages import rerank
 from rescore.scorers import Scorer, load_scorer
 from rescore.scorers.ngram import NgramScorer
 

@@ -12,7 +12,7 @@ from lmtrain.files import StrPath, write_bytes
 from rescore.formats.assemble import MAX_COLUMNS, MAX_SCORE, Convention, from_lists
 from rescore.formats.source import Source, clean_id, shorten
 from rescore.nbest import NBest
-from rescore.parallel import map_blocks
+from rescore.runtime.parallel import map_blocks
 
 _BLOCK = 25_000
 """Hypotheses written at a time."""

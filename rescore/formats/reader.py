@@ -9,10 +9,10 @@ from typing import Literal
 
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore import plugins
 from rescore.formats.references import lacks_ids, match_ids, parse_references
 from rescore.formats.source import ReadOptions, Source, shorten
 from rescore.nbest import NBest
+from rescore.runtime import plugins
 
 _ALIASES = {"tsv": "csv", "mlf": "htk", "mlm": "mlm-scoring"}
 

@@ -9,11 +9,11 @@ from typing import Any
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
 from lmtrain.normalize import TextPolicy
-from rescore import plugins
 from rescore.decoders import Decoder
 from rescore.harness.audio import audio_libraries, read_audio
 from rescore.harness.pieces import join_lists, split_at_pauses
 from rescore.harness.utterances import Utterance
+from rescore.runtime import plugins
 
 MAX_NBEST = 1000
 MAX_BEAM = 10_000

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore import plugins
+from rescore.runtime import plugins
 
 
 @dataclass

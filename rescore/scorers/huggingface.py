@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from lmtrain.console import notes, progress
 from lmtrain.errors import InputError, require
 from lmtrain.normalize import EOS
-from rescore.normalize import is_noise
 from rescore.scorers import Coverage, Scorer, WordScore
 from rescore.scorers.prefix_tree import PrefixTree, pack
+from rescore.text.rules import is_noise
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -11,7 +11,7 @@ from lmtrain.files import StrPath
 from lmtrain.normalize import EOS, UNK
 from lmtrain.scoring import open_model
 from rescore.nbest import Floats
-from rescore.parallel import map_blocks
+from rescore.runtime.parallel import map_blocks
 from rescore.scorers import Coverage, Scorer, WordScore
 from rescore.scorers.spelling import Spelling, WordCache
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from lmtrain.normalize import BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
-from rescore.normalize import is_noise, join_pieces, sample, split_words
 from rescore.scorers import Coverage
+from rescore.text.rules import is_noise, join_pieces, sample, split_words
 
 _BOUNDARIES = (WORD_BOUNDARY, "<space>", "▁", "_")
 _PIECE_MARKS = ("▁", "Ġ", "##")

@@ -3,7 +3,7 @@ import runpy
 from pathlib import Path
 
 from rescore.cli import main
-from rescore.demo import EXAMPLE, FILES
+from rescore.experiment.demo import EXAMPLE, FILES
 from rescore.formats import read_references
 
 

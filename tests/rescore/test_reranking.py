@@ -17,8 +17,8 @@ from rescore import (
     rerank,
     summarise,
 )
-from rescore.reranking import assign_folds
-from rescore.selection import MBR_SHARPNESS
+from rescore.reranking.selection import MBR_SHARPNESS
+from rescore.reranking.stages import assign_folds
 from tests.rescore.toys import GrammarScorer, edit_distance, make_nbest, noisy_lists
 
 LM = GrammarScorer()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rescore.significance import (
+from rescore.metrics.significance import (
     Groups,
     group_by_speaker,
     holm,

@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import check_grad
 
 from rescore import NBest
-from rescore.line_search import best_step, error_surface
-from rescore.tune import Problem, posterior_scale, tune_columns
+from rescore.tuning.line_search import best_step, error_surface
+from rescore.tuning.tune import Problem, posterior_scale, tune_columns
 
 
 def errors_at(scores, errors, offsets):

@@ -9,7 +9,7 @@ import jiwer
 import pytest
 
 from rescore import InputError, TextPolicy, TextRules, align, word_error_rate, write_trn
-from rescore.wer import distances
+from rescore.metrics.wer import distances
 from tests.rescore.toys import cli, edit_distance
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from lmtrain.errors import InputError
-from rescore import plugins
 from rescore.formats import read_nbest, write_jsonl
+from rescore.runtime import plugins
 
 VARIANTS = {
     "clean": lambda text: text,

@@ -12,10 +12,10 @@ import pytest
 import lmtrain
 from lmtrain.errors import InputError
 from lmtrain.normalize import TextPolicy
-from rescore import plugins
 from rescore.decoders import Hypothesis
 from rescore.formats import read_nbest
 from rescore.harness import Settings, decode
+from rescore.runtime import plugins
 
 SPOKEN = TextPolicy("lower", strip_punctuation=True)
 MODULES = {

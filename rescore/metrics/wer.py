@@ -13,7 +13,7 @@ from rapidfuzz.process import cdist
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from rescore.nbest import Ints
-from rescore.normalize import DEFAULT_RULES, TextRules, split_words
+from rescore.text.rules import DEFAULT_RULES, TextRules, split_words
 
 Missing = Literal["error", "delete", "skip"]
 """For an utterance on one side only: refuse, count its reference as deleted, or leave it out."""

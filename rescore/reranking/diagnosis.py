@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lmtrain.files import StrPath
-from rescore.lists import DERIVED, Lists, decoder_weights
+from rescore.reranking.lists import DERIVED, Lists, decoder_weights
 from rescore.scorers import Scorer, load_scorer
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from lmtrain.files import StrPath, atomic_output, write_text
-from rescore.diagnosis import inspect
-from rescore.evaluation import evaluate
 from rescore.formats import write_jsonl, write_kaldi_text
 from rescore.formats.reader import paused_collector
-from rescore.lists import decoder_weights
-from rescore.reranking import Reranking
-from rescore.wer import count_errors
+from rescore.metrics.wer import count_errors
+from rescore.reranking.diagnosis import inspect
+from rescore.reranking.evaluation import evaluate
+from rescore.reranking.lists import decoder_weights
+from rescore.reranking.stages import Reranking
 
 REPORT_VERSION = 1
 FILES = ("best.txt", "nbest.jsonl", "weights.json", "report.json")

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from rescore.lists import Lists
+from rescore.metrics.significance import Groups, PairedTest, paired_test, wer_interval
 from rescore.nbest import Ints
-from rescore.significance import Groups, PairedTest, paired_test, wer_interval
+from rescore.reranking.lists import Lists
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore.columns import with_columns
-from rescore.lists import prepare
 from rescore.nbest import NBest, log_softmax
+from rescore.reranking.columns import with_columns
+from rescore.reranking.lists import prepare
+from rescore.reranking.selection import order_by_risk, order_by_score
+from rescore.reranking.weights import Weights
 from rescore.scorers import Scorer
-from rescore.selection import order_by_risk, order_by_score
-from rescore.weights import Weights
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, read_text, write_text
 from lmtrain.normalize import TextPolicy
-from rescore.lists import RANK, Duplicates
 from rescore.nbest import Floats, NBest
-from rescore.normalize import TextRules
+from rescore.reranking.lists import RANK, Duplicates
 from rescore.scorers import Scorer, load_scorer
+from rescore.text.rules import TextRules
 
 VERSION = 1
 MAX_WEIGHT = 1e100

@@ -7,8 +7,8 @@ from dataclasses import replace
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore.lists import Lists
 from rescore.nbest import NBest
+from rescore.reranking.lists import Lists
 from rescore.scorers import Coverage, Scorer, checked_columns, load_scorer
 
 HIGH_OOV_RATE = 0.1

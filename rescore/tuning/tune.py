@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize, minimize_scalar
 
-from rescore.line_search import best_step
 from rescore.nbest import (
     Columns,
     Floats,
@@ -18,6 +17,7 @@ from rescore.nbest import (
     offsets_of,
     spread,
 )
+from rescore.tuning.line_search import best_step
 
 MAX_DEPTH = 1000
 """Tuning looks at this many hypotheses of a list, from the top."""

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmtrain.errors import InputError
+from rescore.metrics.significance import Groups, group_by_speaker
+from rescore.metrics.wer import Missing, count_words, distances, error_rate, match_utterances
 from rescore.nbest import Floats, Ints, NBest
-from rescore.normalize import DEFAULT_RULES, TextRules
-from rescore.parallel import map_blocks
-from rescore.significance import Groups, group_by_speaker
-from rescore.wer import Missing, count_words, distances, error_rate, match_utterances
+from rescore.runtime.parallel import map_blocks
+from rescore.text.rules import DEFAULT_RULES, TextRules
 
 Duplicates = Literal["max", "sum"]
 

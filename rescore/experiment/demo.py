@@ -4,11 +4,12 @@ from pathlib import Path
 
 from lmtrain.console import notes
 from lmtrain.files import StrPath, read_text, write_text
-from rescore.experiment import Comparison, compare
+from rescore.experiment.stages import compare
 from rescore.formats import read_nbest
-from rescore.lists import prepare
+from rescore.report.comparison import Comparison
+from rescore.reranking.lists import prepare
 
-EXAMPLE = Path(__file__).with_name("example")
+EXAMPLE = Path(__file__).parents[1] / "example"
 """The folder of `FILES`."""
 FILES = ("README.md", "train.txt", "dev.jsonl", "dev.ref", "test.jsonl", "test.ref")
 

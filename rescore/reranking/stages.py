@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore.columns import check_coverage, name_scorers, with_columns
-from rescore.lists import DERIVED, RANK, RESCORED, WORD_COUNT, Lists, decoder_weights
 from rescore.nbest import Floats, Ints, NBest, spread
+from rescore.reranking.columns import check_coverage, name_scorers, with_columns
+from rescore.reranking.lists import DERIVED, RANK, RESCORED, WORD_COUNT, Lists, decoder_weights
+from rescore.reranking.selection import order_by_risk, order_by_score
+from rescore.reranking.weights import Weights
 from rescore.scorers import Coverage, Scorer
-from rescore.selection import order_by_risk, order_by_score
-from rescore.weights import Weights
 
 Metric = Literal["wer", "cer"]
 Method = Literal["dev", "cross-validation", "saved", "untuned"]
@@ -136,7 +136,7 @@ def tune(
 ) -> Weights:
     """Tune on labelled lists, or those in `use`. `nbest` is the lists with the models' columns."""
     # SciPy takes longer to import than everything else together.
-    from rescore.tune import posterior_scale, tune_columns
+    from rescore.tuning.tune import posterior_scale, tune_columns
 
     errors = lists.truth.errors if metric == "wer" else lists.truth.character_errors
     decoder = decoder_weights(lists.nbest)

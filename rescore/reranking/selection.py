@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from lmtrain.console import progress
+from rescore.metrics.wer import pairwise_distances
 from rescore.nbest import Floats, Ints, NBest, log_softmax
-from rescore.wer import pairwise_distances
 
 MBR_DEPTH = 50
 """The most probable hypotheses of a list that MBR weighs, since the work is quadratic in them."""

@@ -1,0 +1,1 @@
+"""Counting errors, and telling a difference from chance."""

@@ -1,0 +1,1 @@
+"""What a hypothesis says, and when two texts say the same."""
