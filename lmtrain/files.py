@@ -6,8 +6,8 @@ import os
 import sys
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -126,3 +126,12 @@ def write_bytes(path: StrPath, blocks: Iterable[bytes]) -> None:
 
 def write_text(path: StrPath, text: str) -> None:
     write_bytes(path, [text.encode()])
+
+
+def write_all(contents: Mapping[Path, str | bytes]) -> None:
+    """Write several files, none of which appears until all are whole."""
+    with ExitStack() as stack:
+        for path, data in contents.items():
+            # A file name that is not Unicode, quoted in a report, cannot be encoded as it is.
+            encoded = data if isinstance(data, bytes) else data.encode(errors="replace")
+            stack.enter_context(atomic_output(path)).write_bytes(encoded)

@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +19,8 @@ Units = Literal["words", "chars", "verbatim"]
 ASCII_SPACE = " \t\n\r\v\f"
 _ASCII_WORD = re.compile(f"[^{ASCII_SPACE}]+")
 _TAG = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
+APOSTROPHES = "’‘ʼʻ＇′`´׳"
+"""Written for `'` by word processors, keyboards and some alphabets."""
 _MARKERS = {marker.upper(): marker for marker in (UNK, BOS, EOS)}
 
 
@@ -63,22 +66,50 @@ def _rewriter(case: Case, strip: bool) -> "functools._lru_cache_wrapper[list[str
         if _TAG.fullmatch(word):
             return [_MARKERS.get(word.upper(), word)]
         if case != "keep":
-            word = unicodedata.normalize("NFC", word.lower() if case == "lower" else word.upper())
-        return _strip_punctuation(word) if strip else [word]
+            word = unicodedata.normalize("NFC", lower(word) if case == "lower" else word.upper())
+        return blank_punctuation(word).split() if strip else [word]
 
     return rewrite
 
 
-def _strip_punctuation(word: str) -> list[str]:
+def lower(text: str) -> str:
+    """Lower case. Python would leave the dot of Turkish `İ` behind as a second character."""
+    return text.replace("İ", "i").lower()
+
+
+class CharacterTable(dict[int, str]):
+    """A table for `str.translate` that works out each character's replacement on first use."""
+
+    def __init__(self, replace: Callable[[str], str]) -> None:
+        self._replace = replace
+
+    def __missing__(self, code: int) -> str:
+        found = self[code] = self._replace(chr(code))
+        return found
+
+
+def _blank(char: str) -> str:
+    if char in "'’":
+        return "'"
+    return char if char in ".," or unicodedata.category(char)[0] != "P" else " "
+
+
+_BLANKS = CharacterTable(_blank)
+# Each pattern starts with its mark, which is several times faster to search for.
+_OUTER_MARKS = {
+    ".": re.compile(r"\.(?:(?<!\d\.)|(?!\d))"),
+    ",": re.compile(r",(?:(?<!\d,)|(?!\d))"),
+    "'": re.compile(r"'(?:(?<![^\s']')|(?![^\s']))"),
+}
+
+
+def blank_punctuation(text: str) -> str:
     """Turn punctuation into spaces, keeping inner apostrophes and the marks inside numbers."""
-    word = word.replace("’", "'")
-    kept = []
-    for before, char, after in zip(" " + word, word, word[1:] + " ", strict=False):
-        inner = (char == "'" and before.isalnum() and after.isalnum()) or (
-            char in ".," and before.isdigit() and after.isdigit()
-        )
-        kept.append(char if inner or unicodedata.category(char)[0] != "P" else " ")
-    return "".join(kept).split()
+    text = text.translate(_BLANKS)
+    for mark, pattern in _OUTER_MARKS.items():
+        if mark in text:
+            text = pattern.sub(" ", text)
+    return text
 
 
 def _spell(words: list[str]) -> list[str]:

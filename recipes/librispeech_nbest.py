@@ -28,7 +28,7 @@ from lmtrain.errors import InputError
 def main(args: argparse.Namespace) -> None:
     from rescore import prepare, read_nbest
     from rescore.experiment import compare
-    from rescore.report import render_text
+    from rescore.report.files import render_text
 
     folder = args.data / "librispeech-espnet"
     sources = {

@@ -16,15 +16,20 @@ if TYPE_CHECKING:
     from rescore.experiment import compare as compare
     from rescore.formats import read_nbest as read_nbest
     from rescore.formats import read_references as read_references
+    from rescore.formats import read_transcripts as read_transcripts
     from rescore.formats import write_jsonl as write_jsonl
     from rescore.formats import write_kaldi_text as write_kaldi_text
     from rescore.formats import write_trn as write_trn
     from rescore.harness import decode as decode
+    from rescore.metrics.analysis import Analysis as Analysis
+    from rescore.metrics.analysis import analyse as analyse
+    from rescore.metrics.breakdown import break_down as break_down
+    from rescore.metrics.edits import align as align
     from rescore.metrics.significance import holm as holm
     from rescore.metrics.wer import WerResult as WerResult
-    from rescore.metrics.wer import align as align
     from rescore.metrics.wer import word_error_rate as word_error_rate
     from rescore.nbest import NBest as NBest
+    from rescore.report.analysis import write_analysis as write_analysis
     from rescore.reranking.diagnosis import inspect as inspect
     from rescore.reranking.evaluation import Evaluation as Evaluation
     from rescore.reranking.evaluation import evaluate as evaluate
@@ -42,6 +47,7 @@ if TYPE_CHECKING:
     from rescore.scorers import WordScore as WordScore
     from rescore.scorers import load_scorer as load_scorer
     from rescore.text.rules import TextRules as TextRules
+    from rescore.text.word_map import read_word_map as read_word_map
 
 _EXPORTS = {
     "lmtrain.errors": ["InputError"],
@@ -51,6 +57,7 @@ _EXPORTS = {
     "rescore.formats": [
         "read_nbest",
         "read_references",
+        "read_transcripts",
         "write_jsonl",
         "write_kaldi_text",
         "write_trn",
@@ -66,7 +73,12 @@ _EXPORTS = {
     "rescore.scorers": ["Coverage", "Scorer", "WordScore", "load_scorer"],
     "rescore.metrics.significance": ["holm"],
     "rescore.reranking.weights": ["Weights"],
-    "rescore.metrics.wer": ["WerResult", "align", "word_error_rate"],
+    "rescore.metrics.wer": ["WerResult", "word_error_rate"],
+    "rescore.metrics.edits": ["align"],
+    "rescore.metrics.analysis": ["Analysis", "analyse"],
+    "rescore.metrics.breakdown": ["break_down"],
+    "rescore.report.analysis": ["write_analysis"],
+    "rescore.text.word_map": ["read_word_map"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -46,7 +46,7 @@ def test_no_import_cycles():
     [
         ("rescore", ("rescore",)),
         ("numba", ("lmtrain.kernels",)),
-        ("jiwer", ("rescore.metrics.wer",)),
+        ("jiwer", ("rescore.metrics.edits",)),
         ("lmtrain.kernels", ("lmtrain.",)),
         ("lmtrain.commands", ("lmtrain.cli", "lmtrain.commands")),
         ("rescore.commands", ("rescore.cli", "rescore.commands")),

@@ -32,6 +32,19 @@ def add_nbest_options(parser: argparse.ArgumentParser) -> None:
         metavar="HEADER=ROLE",
         help="give a CSV column a role: id, text, rank, ref, speaker, ignore or a score's name",
     )
+    add_transcript_options(parser)
+
+
+def add_transcript_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("reading transcripts")
+    group.add_argument(
+        "--ref-format",
+        metavar="NAME",
+        help="kaldi, lines, trn, stm, ctm, table, json or mlf (default: the one that fits)",
+    )
+    group.add_argument("--ref-column", metavar="NAME", help="the references' column or key")
+    group.add_argument("--id-column", metavar="NAME", help="the utterance ids' column or key")
+    return group
 
 
 def _renaming(value: str) -> tuple[str, str]:
@@ -50,6 +63,9 @@ def read_lists(args: argparse.Namespace, nbest: "StrPath", ref: "StrPath | None"
         nbest,
         args.format,
         ref=ref,
+        ref_format=args.ref_format,
+        ref_column=args.ref_column,
+        id_column=args.id_column,
         encoding=getattr(args, "encoding", "utf-8"),
         sign=args.sign,
         log_base=args.log_base,

@@ -3,8 +3,9 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from lmtrain.console import add_text_options, text_policy
+from lmtrain.console import add_text_options
 from lmtrain.errors import InputError
+from lmtrain.normalize import TextPolicy
 from rescore.commands._nbest_options import add_nbest_options, read_lists
 
 if TYPE_CHECKING:
@@ -25,7 +26,20 @@ def add_command(subparsers: Any, name: str, summary: str, example: str) -> argpa
 def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     """Add the text options and those that `text_rules` reads, and `--missing`."""
     add_text_options(parser)
-    group = parser.add_argument_group("counting errors")
+    parser.set_defaults(case=None, units=None)  # So that saved weights can supply them.
+    group = parser.add_argument_group(
+        "counting errors", "By default, case, punctuation, noise labels and tags are not errors."
+    )
+    group.add_argument("--metric", choices=["wer", "cer"], help="the error rate (default: wer)")
+    how = group.add_mutually_exclusive_group()
+    how.add_argument("--exact-text", action="store_true", help="compare the words literally")
+    how.add_argument(
+        "--normalizer", metavar="NAME", help="whisper-english or a plugin, in place of the default"
+    )
+    group.add_argument(
+        "--word-map", metavar="FILE", help="lines of `word replacement`, applied to both sides"
+    )
+    group.add_argument("--language", metavar="CODE", help="tr or az for Turkish casing")
     group.add_argument(
         "--noise",
         action="append",
@@ -34,9 +48,11 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
         help="delete this token from references and hypotheses (repeatable)",
     )
     group.add_argument(
-        "--exact-text",
-        action="store_true",
-        help="count case, punctuation and noise labels even where only one side has them",
+        "--utt2spk",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="lines of `utterance speaker` (default: the speaker is the id's first field)",
     )
     group.add_argument(
         "--missing",
@@ -56,20 +72,32 @@ def add_list_options(parser: argparse.ArgumentParser) -> None:
         choices=["max", "sum"],
         help="a repeated hypothesis keeps its best score (default) or its summed probability",
     )
-    group.add_argument(
-        "--utt2spk",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="lines of `utterance speaker` (default: the speaker is the id's first field)",
-    )
 
 
-def text_rules(args: argparse.Namespace) -> "TextRules":
+def text_rules(args: argparse.Namespace, saved: "TextRules | None" = None) -> "TextRules":
+    """The rules that the options give. Where they are silent, the `saved` ones hold."""
     from rescore.text.rules import TextRules
+    from rescore.text.word_map import read_word_map
 
-    noise = tuple(token for value in args.noise for token in value.split())
-    return TextRules(text_policy(args), noise, args.exact_text)
+    saved = saved or TextRules()
+    policy = TextPolicy(
+        args.case or saved.policy.case,
+        args.strip_punctuation or saved.policy.strip_punctuation,
+        args.units or saved.policy.units,
+    )
+    noise = (*saved.noise, *(token for value in args.noise for token in value.split()))
+    chosen = args.exact_text or args.normalizer
+    exact, normalizer = (
+        (args.exact_text, args.normalizer) if chosen else (saved.exact, saved.normalizer)
+    )
+    return TextRules(
+        policy,
+        tuple(dict.fromkeys(noise)),
+        exact,
+        None if normalizer == "default" else normalizer,
+        read_word_map(args.word_map, encoding=args.encoding) if args.word_map else saved.word_map,
+        args.language or saved.language,
+    )
 
 
 def load_lists(
@@ -80,11 +108,12 @@ def load_lists(
 
     raw = read_lists(args, nbest, ref)
     if args.utt2spk:
-        raw.speakers = _read_speakers(args.utt2spk, args.encoding, raw.ids)
+        raw.speakers = read_speakers(args.utt2spk, args.encoding, raw.ids)
+    rules = rules or text_rules(args)
     try:
         return prepare(
             raw,
-            rules=rules or text_rules(args),
+            rules=rules,
             duplicates=args.duplicates or "max",
             missing=args.missing,
         )
@@ -94,14 +123,14 @@ def load_lists(
         ) from error
 
 
-def _read_speakers(paths: list[str], encoding: str, ids: list[str]) -> dict[str, str]:
+def read_speakers(paths: list[str], encoding: str, ids: list[str]) -> dict[str, str]:
     """A file that names none of these utterances is taken to be for the other set."""
     from lmtrain.console import notes
     from rescore.formats import read_references
 
     speakers: dict[str, str] = {}
     for path in paths:
-        speakers |= read_references(path, encoding=encoding)
+        speakers |= read_references(path, encoding=encoding, format="kaldi")
     unnamed = [name for name in ids if not speakers.get(name)]
     if len(unnamed) == len(ids):
         notes.warning(f"--utt2spk names no speaker for the set with {ids[0]}; using the ids")

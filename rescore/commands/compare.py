@@ -10,6 +10,7 @@ from rescore.commands._options import (
     add_list_options,
     check_standard_input,
     load_lists,
+    text_rules,
 )
 
 
@@ -63,7 +64,7 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from lmtrain.files import read_text
     from rescore.experiment import compare
-    from rescore.report import render_text
+    from rescore.report.files import render_text
 
     if args.dev_ref and not args.dev:
         raise InputError("--dev-ref needs --dev, the lists that it belongs to")
@@ -73,12 +74,14 @@ def run(args: argparse.Namespace) -> None:
         "dev lists": args.dev,
         "dev references": args.dev_ref,
         "word ids": args.words,
+        "word map": args.word_map,
         **{f"speakers {n}": path for n, path in enumerate(args.utt2spk, 1)},
     }
     check_standard_input(*sources.values(), *args.train, args.vocab)
+    rules = text_rules(args)
     result = compare(
-        load_lists(args, args.nbest, args.ref),
-        load_lists(args, args.dev, args.dev_ref) if args.dev else None,
+        load_lists(args, args.nbest, args.ref, rules),
+        load_lists(args, args.dev, args.dev_ref, rules) if args.dev else None,
         output=args.output,
         train=args.train,
         order=args.order,
@@ -89,6 +92,7 @@ def run(args: argparse.Namespace) -> None:
         models=args.models,
         history=args.history,
         lms=args.lm,
+        metric=args.metric or "wer",
         force=args.force_lm,
         encoding=args.encoding,
         sources=sources,

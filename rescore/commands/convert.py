@@ -34,7 +34,7 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     from lmtrain.files import check_outputs
     from rescore.formats import Source, write_jsonl, write_kaldi_text, write_trn
-    from rescore.metrics.wer import match_utterances
+    from rescore.metrics.pairing import match_utterances
 
     name = Source(args.output).name
     if not name.endswith((".jsonl", ".json", ".txt", ".trn")):

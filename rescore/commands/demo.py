@@ -26,7 +26,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from rescore.experiment.demo import demo
-    from rescore.report import render_text
+    from rescore.report.files import render_text
 
     table = render_text(demo(args.output))
     print(f"{table}\n\nReport: {os.path.join(args.output, 'report.html')}")

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     from rescore.reranking.diagnosis import inspect
 
     check_standard_input(args.nbest, args.ref, *args.lm, *args.utt2spk)
-    facts = inspect(load_lists(args, args.nbest, args.ref), args.lm)
+    facts = inspect(load_lists(args, args.nbest, args.ref), args.lm, metric=args.metric or "wer")
     print(json.dumps(facts, indent=2) if args.json else _describe(facts))
 
 
@@ -58,8 +58,10 @@ def _describe(facts: dict[str, Any]) -> str:
         ),
     ]
     if "oracle_wer" in facts:
-        rows.append(("first-pass WER", f"{facts['first_pass_wer']:.2%}"))
-        rows.append(("oracle WER", f"{facts['oracle_wer']:.2%}"))
+        metric = facts["metric"]
+        label = "" if facts["label"] == metric.upper() else f" ({facts['label']})"
+        for name, key in (("first-pass", "first_pass"), ("oracle", "oracle")):
+            rows.append((f"{name} {metric.upper()}", f"{facts[f'{key}_{metric}']:.2%}{label}"))
     for model in facts["models"]:
         rate = model["oov_rate"]
         unknown = "open vocabulary" if rate is None else f"{rate:.2%} unknown words (OOV)"

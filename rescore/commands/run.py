@@ -41,7 +41,6 @@ def add_parser(subparsers: Any) -> None:
     source.add_argument("--weights", metavar="FILE", help="the weights.json of an earlier run")
     parser.add_argument("--dev-ref", metavar="REF", help="references for --dev")
     parser.add_argument("--mbr", action="store_true", help="choose by minimum Bayes risk")
-    parser.add_argument("--metric", choices=["wer", "cer"], default="wer", help="what to tune for")
     parser.add_argument(
         "--force-lm", action="store_true", help="use a model that seems not to fit the lists"
     )
@@ -55,18 +54,16 @@ def run(args: argparse.Namespace) -> None:
     from rescore.reranking.outputs import save
     from rescore.reranking.stages import rerank
     from rescore.reranking.weights import Weights
-    from rescore.text.rules import TextRules
 
     _check_usage(args)
-    rules = text_rules(args)
     weights = Weights.load(args.weights) if args.weights else None
+    # Weights suit text that is prepared as it was when they were tuned.
+    rules = text_rules(args, weights.rules if weights else None)
     if weights:
-        # Weights suit text that is prepared as it was when they were tuned.
-        rules = weights.rules if rules == TextRules() else rules
         args.duplicates = args.duplicates or weights.duplicates
         weights = replace(weights, rules=rules, duplicates=args.duplicates)
     lists = load_lists(args, args.nbest, args.ref, rules)
-    dev = load_lists(args, args.dev, args.dev_ref) if args.dev else None
+    dev = load_lists(args, args.dev, args.dev_ref, rules) if args.dev else None
     result = rerank(
         lists,
         args.lm,
@@ -84,6 +81,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_usage(args: argparse.Namespace) -> None:
     from lmtrain.files import check_outputs
+    from rescore.report.analysis import ANALYSIS_FILES
     from rescore.reranking.outputs import FILES
 
     if not (args.lm or args.weights or args.mbr):
@@ -99,23 +97,27 @@ def _check_usage(args: argparse.Namespace) -> None:
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest}: is not writable; choose another folder with -o")
     inputs = [args.nbest, args.ref, args.dev, args.dev_ref, args.weights, args.words]
-    inputs += args.lm + args.utt2spk
+    inputs += [*args.lm, *args.utt2spk, args.word_map]
     check_standard_input(*inputs)
-    check_outputs([output / name for name in FILES], inputs)
+    check_outputs([output / name for name in FILES + ANALYSIS_FILES], inputs)
 
 
 def _describe(report: dict[str, Any], folder: str) -> str:
     lines = []
     if "wer" in report:
-        rescored = f"rescored WER    {report['wer']:.2%}"
+        metric = report["metric"]
+        name = metric.upper()
+        rescored = f"rescored {name}    {report[metric]:.2%}"
         if "p_value" in report:
-            low, high = report["wer_interval"]
+            low, high = report[f"{metric}_interval"]
             rescored += (
                 f"  (95% interval {low:.2%} to {high:.2%}; p = {report['p_value']:.2g} "
                 f"against the first pass, by {report['resampled']})"
             )
-        lines += [f"first-pass WER  {report['first_pass_wer']:.2%}", rescored]
-        lines.append(f"oracle WER      {report['oracle_wer']:.2%}")
+        lines += [f"first-pass {name}  {report[f'first_pass_{metric}']:.2%}", rescored]
+        lines.append(f"oracle {name}      {report[f'oracle_{metric}']:.2%}")
+        if report["label"] != name:
+            lines.append(f"{'':16}each is the {report['label']}")
     changed = (
         f"changed         {report['changed']:,} of {report['lists']['utterances']:,} utterances"
     )

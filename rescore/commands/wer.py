@@ -1,15 +1,17 @@
-"""`rescore wer`: pooled word and character error rates."""
+"""`rescore wer`: error rates of one system or several, and where the errors are."""
 
 import argparse
 import json
-from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from lmtrain.errors import InputError
+from rescore.commands._nbest_options import add_transcript_options
 from rescore.commands._options import (
     add_command,
     add_scoring_options,
     check_standard_input,
+    read_speakers,
     text_rules,
 )
 
@@ -18,36 +20,73 @@ def add_parser(subparsers: Any) -> None:
     parser = add_command(
         subparsers,
         "wer",
-        "score transcripts against references",
-        "rescore wer test.ref out/best.txt",
+        "score and compare transcripts, and explain their errors",
+        "rescore wer test.ref out/best.txt\n  rescore wer test.ref old.txt new.txt -o errors",
     )
-    parser.add_argument("ref", metavar="REF", help="Kaldi text, trn, stm or a NeMo manifest")
-    parser.add_argument("hyp", metavar="HYP", help="transcripts in any of the same formats")
+    parser.add_argument(
+        "ref", metavar="REF", help="Kaldi text, plain lines, trn, stm, a table or a manifest"
+    )
+    parser.add_argument(
+        "hyp",
+        metavar="HYP",
+        nargs="*",
+        help="the same, CTM or N-best lists; none if REF holds both sides. "
+        "Several are tested against the first",
+    )
+    parser.add_argument("-o", "--output", metavar="DIR", help="write the error analysis here")
+    parser.add_argument("--seed", type=int, default=0, help="for the intervals and p-values")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_scoring_options(parser)
+    group = add_transcript_options(parser)
+    group.add_argument("--hyp-format", metavar="NAME", help="as --ref-format, or nbest")
+    group.add_argument(
+        "--hyp-column",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the hypotheses' column or key (repeatable: each is a system)",
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    from rescore.formats import read_references
-    from rescore.metrics.wer import word_error_rate
+    from lmtrain.console import notes
+    from lmtrain.files import check_outputs
+    from rescore.formats import read_transcripts
+    from rescore.formats.recognition import paused_collector
+    from rescore.metrics.analysis import analyse
+    from rescore.report.analysis import ANALYSIS_FILES, render_analysis, write_analysis
 
-    check_standard_input(args.ref, args.hyp)
+    inputs = [args.ref, *args.hyp, args.word_map, *args.utt2spk]
+    check_standard_input(*inputs)
+    if args.seed < 0:
+        raise InputError("--seed must not be negative")
+    if args.output:
+        check_outputs([Path(args.output, name) for name in ANALYSIS_FILES], inputs)
     rules = text_rules(args)
-    hypotheses = read_references(args.hyp, encoding=args.encoding)
-    references = read_references(args.ref, encoding=args.encoding, ids=hypotheses)
-    try:
-        result = word_error_rate(references, hypotheses, rules=rules, missing=args.missing)
-    except InputError as error:
-        raise InputError(f"{args.hyp} against {args.ref}: {error}") from error
-    if args.json:
-        print(json.dumps(asdict(result) | {"text": rules.as_dict()}, indent=2))
-        return
-    print(
-        f"WER {result.wer:.2%}  ({result.errors:,} errors in {result.words:,} words: "
-        f"{result.substitutions:,} substituted, {result.deletions:,} deleted, "
-        f"{result.insertions:,} inserted)\n"
-        f"CER {result.cer:.2%}  ({result.character_errors:,} errors in "
-        f"{result.characters:,} characters)\n"
-        f"{result.utterances_with_errors:,} of {result.utterances:,} utterances have errors"
-    )
+    with paused_collector():
+        paired = read_transcripts(
+            args.ref,
+            args.hyp,
+            encoding=args.encoding,
+            ref_format=args.ref_format,
+            hyp_format=args.hyp_format,
+            ref_column=args.ref_column,
+            hyp_columns=args.hyp_column,
+            id_column=args.id_column,
+        )
+        if args.utt2spk:
+            paired.speakers = read_speakers(args.utt2spk, args.encoding, list(paired.references))
+        analysis = analyse(
+            paired.references,
+            paired.systems,
+            rules=rules,
+            metric=args.metric or "wer",
+            missing=args.missing,
+            speakers=paired.speakers,
+            seed=args.seed,
+        )
+        if args.output:
+            write_analysis(analysis, args.output)
+            notes.info(f"the error analysis is in {Path(args.output, 'analysis.html')}")
+    print(json.dumps(analysis.as_dict(), indent=2) if args.json else render_analysis(analysis))

@@ -5,10 +5,10 @@ from itertools import groupby, zip_longest
 import numpy as np
 
 from lmtrain.normalize import EOS
-from rescore.metrics.wer import align
+from rescore.metrics.edits import align
 from rescore.report.comparison import Change, Slot, Word
 from rescore.reranking.stages import Reranking
-from rescore.text.rules import split_words
+from rescore.text.tokens import split_words
 
 MAX_CHANGES = 1000
 MAX_WORDS = 50_000
@@ -21,24 +21,32 @@ def explain_changes(result: Reranking) -> tuple[int, list[Change]]:
     """How many utterances changed, and the largest changes."""
     truth, before, after = result.lists.truth, result.nbest.starts, result.picks
     changed = np.flatnonzero((after != before) & truth.scored)
-    sizes = np.abs(truth.errors[after] - truth.errors[before])[changed]
+    errors, words = truth.by(result.metric).errors, truth.words(after)
+    sizes = np.abs(errors[after] - errors[before])[changed]
     largest = changed[np.argsort(-sizes, kind="stable")][:MAX_CHANGES]
-    shown = largest[np.cumsum(truth.words[largest]) - truth.words[largest] < MAX_WORDS]
-    return len(changed), [_change(result, i, before[i], after[i]) for i in shown.tolist()]
+    shown = largest[np.cumsum(words[largest]) - words[largest] < MAX_WORDS]
+    said = [reference for reference, _ in truth.pairs(after)]
+    return len(changed), [_change(result, i, said[i], before[i], after[i]) for i in shown.tolist()]
 
 
-def _change(result: Reranking, utterance: int, old: int, new: int) -> Change:
-    truth, scores = result.lists.truth, result.nbest.scores
+def _change(result: Reranking, utterance: int, reference: str, old: int, new: int) -> Change:
+    errors, scores = result.lists.truth.by(result.metric).errors, result.nbest.scores
     pulls = {
         name: float(weight * (scores[name][new] - scores[name][old]))
         for name, weight in result.weights.columns.items()
         if weight and scores[name][new] != scores[name][old]
     }
-    before, after = int(truth.errors[old]), int(truth.errors[new])
+    before, after = int(errors[old]), int(errors[new])
     effect = "helped" if after < before else "hurt" if after > before else "even"
-    reference = truth.references[utterance]
-    slots = _slots(reference, *(_place(result, reference, row) for row in (old, new)))
+    said = _as_written(result, reference, result.lists.references[utterance])
+    slots = _slots(said, *(_place(result, reference, row) for row in (old, new)))
     return Change(result.nbest.ids[utterance], effect, before, after, pulls, _join_settled(slots))
+
+
+def _as_written(result: Reranking, compared: str, written: str) -> list[str]:
+    """The compared tokens in their own spelling, if each comes from one written word."""
+    tokens, words = split_words(compared), split_words(written)
+    return words if result.lists.truth.rule.apply(words) == tokens else tokens
 
 
 def _place(result: Reranking, reference: str, row: int) -> list[list[Word]]:
@@ -52,8 +60,10 @@ def _place(result: Reranking, reference: str, row: int) -> list[list[Word]]:
     # A character model's scores, for one, do not pair off with the words.
     paired = iter(scores if len(scores) == len(split_words(heard)) + 1 else ())
 
-    def scored(text: str, correct: bool) -> Word:
-        score = next(paired, None)
+    spellings = iter([*_as_written(result, heard, result.lists.texts[row]), EOS])
+
+    def scored(correct: bool) -> Word:
+        text, score = next(spellings), next(paired, None)
         return (
             Word(text, correct, round(score.log_prob, 3), score.oov)
             if score
@@ -62,16 +72,16 @@ def _place(result: Reranking, reference: str, row: int) -> list[list[Word]]:
 
     places: list[list[Word]] = [[]]
     for pair in align(reference, heard):
-        words = [scored(pair.hypothesis, pair.kind == "equal")] if pair.hypothesis else []
+        words = [scored(pair.kind == "equal")] if pair.hypothesis else []
         if pair.kind == "insert":
             places[-1] += words
         else:
             places += [words, []]
-    return [*places, [scored(EOS, True)]]
+    return [*places, [scored(True)]]
 
 
-def _slots(reference: str, before: list[list[Word]], after: list[list[Word]]) -> list[Slot]:
-    said = [place for word in [*split_words(reference), EOS] for place in ([], [word])]
+def _slots(reference: list[str], before: list[list[Word]], after: list[list[Word]]) -> list[Slot]:
+    said = [place for word in [*reference, EOS] for place in ([], [word])]
     slots = [
         Slot(word, old, new, _is_settled(old, new))
         for places in zip(said, before, after, strict=True)

@@ -12,7 +12,7 @@ from lmtrain.errors import InputError
 from lmtrain.normalize import BOS, EOS
 from rescore.nbest import Floats, Ints
 from rescore.report.comparison import Evidence, Faithfulness
-from rescore.text.rules import split_words
+from rescore.text.tokens import split_words
 
 if TYPE_CHECKING:
     from lmtrain import Counts, LanguageModel

@@ -6,23 +6,27 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lmtrain
 from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, check_outputs
+from lmtrain.files import StrPath, check_outputs, write_all
 from lmtrain.options import parse_alpha
 from rescore.experiment import judging, provenance, verdict
 from rescore.experiment.changes import explain_changes
 from rescore.experiment.evidence import Probe, choose_probe
 from rescore.experiment.models import measure, model_path, record_path, train_once
+from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import Ints
-from rescore.report import REPORT_FILES, write_reports
+from rescore.report.analysis import ANALYSIS_FILES
 from rescore.report.comparison import Change, Comparison, Input, ModelFacts, System
+from rescore.report.files import REPORT_FILES, report_files
 from rescore.reranking.evaluation import evaluate
-from rescore.reranking.lists import Lists
+from rescore.reranking.lists import Lists, scored_alike
+from rescore.reranking.outputs import explain
 from rescore.reranking.stages import rerank
 from rescore.scorers import Scorer, load_scorer
 from rescore.scorers.ngram import NgramScorer
@@ -45,6 +49,7 @@ def compare(
     models: StrPath | None = None,
     history: str | None = None,
     lms: Sequence[StrPath | Scorer] = (),
+    metric: Metric = "wer",
     force: bool = False,
     encoding: str = "utf-8",
     sources: Mapping[str, StrPath | None] | None = None,
@@ -55,12 +60,13 @@ def compare(
     Args:
         lists: The test lists with their references, from `prepare(read_nbest(path, ref=...))`.
         dev: Lists to tune on. Without them the weights are cross-validated.
-        output: A folder for `report.json`, `report.md` and `report.html`.
+        output: A folder for the reports, and the error analysis of the best system.
         train: Text that is counted once and smoothed by each of `methods`, by default
             `lmtrain.DEFAULT_METHODS`. `order`, `alpha`, `vocab` and `memory` are `lmtrain`'s.
         models: A folder in which to keep the trained models, and to find them next time.
         history: The words whose successors illustrate faithfulness to evidence.
         lms: Ready models, each a system of its own: files, `PLUGIN:ARGUMENT` or scorers.
+        metric: The error rate that is tuned for, tested and ranked: `wer` or `cer`.
         force: Accept a model that seems unable to read the lists.
         sources: The files that the lists came from, by role, for the report to name and hash.
     """
@@ -73,12 +79,14 @@ def compare(
     given += [("training text", text) for text in texts]
     given += [("model", lm.spec or lm.name if isinstance(lm, Scorer) else lm) for lm in lms]
     kept = [model_path(Path(models), method, order) for method in methods] if models else []
-    reports = [Path(output, name) for name in REPORT_FILES] if output else []
+    reports = [Path(output, name) for name in REPORT_FILES + ANALYSIS_FILES] if output else []
     _check_destinations([*reports, *kept, *map(record_path, kept)], [path for _, path in given])
     if not lists.labels or (dev and not dev.labels):
         raise InputError("the lists need references; give them with --ref and --dev-ref")
 
-    trial = _Trial(lists, dev, force, seed)
+    check_metric(metric)
+    lists, dev = scored_alike(lists, dev)
+    trial = _Trial(lists, dev, metric, force, seed)
     inputs = [provenance.describe(role, path) for role, path in given]
     # Ready models go first, so that a fault in one is found before any training.
     for name, scorer in _name_models(lms, methods):
@@ -103,7 +111,9 @@ def compare(
 
     result = trial.conclude(inputs, settings)
     if output:
-        write_reports(result, output)
+        best = {result.best: trial.picks[result.systems.index(trial.best)]}
+        contents = {**report_files(result), **explain(lists, best, metric)}
+        write_all({Path(output, name): data for name, data in contents.items()})
     return result
 
 
@@ -113,6 +123,7 @@ class _Trial:
 
     lists: Lists
     dev: Lists | None
+    metric: Metric
     force: bool
     seed: int
     systems: list[System] = field(default_factory=list)
@@ -124,17 +135,16 @@ class _Trial:
 
     @property
     def references(self) -> list[str]:
-        truth = self.lists.truth
-        return [text for text, scored in zip(truth.references, truth.scored, strict=True) if scored]
+        return list(compress(self.lists.references, self.lists.truth.scored))
 
     @property
     def best(self) -> System:
-        return min(self.systems, key=lambda system: system.wer)
+        return min(self.systems, key=lambda system: system.rate)
 
     def add(
         self, name: str, scorer: Scorer, facts: ModelFacts, counts: "Counts | None" = None
     ) -> None:
-        result = rerank(self.lists, [scorer], dev=self.dev, force=self.force)
+        result = rerank(self.lists, [scorer], dev=self.dev, metric=self.metric, force=self.force)
         if result.tuning.method == "untuned":
             raise InputError("there is nothing to tune on; give other lists with --dev, --dev-ref")
         if isinstance(scorer, NgramScorer):
@@ -145,7 +155,7 @@ class _Trial:
         self.tuning = result.tuning.description
         if self.best is system:
             self.changes = explain_changes(result)
-        notes.info(f"{name}: WER {system.wer:.2%}")
+        notes.info(f"{name}: {self.lists.truth.label(self.metric)} {system.rate:.2%}")
 
     def add_trained(
         self,
@@ -164,15 +174,21 @@ class _Trial:
 
     def conclude(self, inputs: list[Input], settings: dict[str, Any]) -> Comparison:
         lists, systems, truth = self.lists, self.systems, self.lists.truth
-        judging.correct_for_many(lists, systems, self.picks, self.best, self.seed)
-        first_pass = evaluate(lists, lists.nbest.starts, seed=self.seed)
+        metric, label = self.metric, truth.label(self.metric)
+        judging.correct_for_many(lists, systems, self.picks, self.best, metric, self.seed)
+        first_pass = evaluate(lists, lists.nbest.starts, metric=metric, seed=self.seed)
         comparable, note = verdict.perplexity_note(systems)
         return Comparison(
-            verdict=verdict.verdict(systems, self.best, first_pass.wer),
+            verdict=verdict.verdict(systems, self.best, truth.by(metric).first_pass, label),
             best=self.best.name,
+            metric=metric,
+            label=label,
             first_pass_wer=first_pass.wer,
             first_pass_interval=first_pass.wer_interval,
             oracle_wer=truth.oracle_wer,
+            first_pass_cer=first_pass.cer,
+            first_pass_cer_interval=first_pass.cer_interval,
+            oracle_cer=truth.by("cer").oracle if metric == "cer" else None,
             utterances=int(truth.scored.sum()),
             words=first_pass.words,
             tuning=self.tuning,
@@ -180,14 +196,14 @@ class _Trial:
             perplexity_comparable=comparable,
             perplexity_note=note,
             systems=systems,
-            oracle_by_depth=judging.oracle_by_depth(lists),
+            oracle_by_depth=judging.oracle_by_depth(lists, metric),
             evidence=self.probe.evidence() if self.probe else None,
             changed=self.changes[0],
             changes=self.changes[1],
             settings={
                 **settings,
                 "lists": lists.nbest.assumptions,
-                "text": lists.rules.as_dict() | {"reconciled": truth.reconciled},
+                "text": lists.rules.as_dict() | {"reconciled": truth.rule.describe()},
                 "duplicates": lists.duplicates,
                 "without_hypotheses": len(truth.missing),
                 "without_references": len(truth.extra),

@@ -3,20 +3,20 @@
 from rescore.report.comparison import LEVEL, System
 
 
-def verdict(systems: list[System], best: System, first_pass_wer: float) -> str:
+def verdict(systems: list[System], best: System, first_pass: float, label: str) -> str:
     """Which model wins, and whether the data can tell it from the first pass and the rest."""
-    if best.wer >= first_pass_wer:
+    if best.rate >= first_pass:
         return (
-            f"No model improves on the first pass, whose WER is {first_pass_wer:.2%}; "
-            f"the closest is {best.name} with {best.wer:.2%}."
+            f"No model improves on the first pass, whose {label} is {first_pass:.2%}; "
+            f"the closest is {best.name} with {best.rate:.2%}."
         )
     if len(systems) == 1:
-        lead = "gives a WER of"
-    elif sum(system.wer == best.wer for system in systems) > 1:
-        lead = "shares the lowest WER,"
+        lead = f"gives a {label} of"
+    elif sum(system.rate == best.rate for system in systems) > 1:
+        lead = f"shares the lowest {label},"
     else:
-        lead = "has the lowest WER,"
-    opening = f"{best.name} {lead} {best.wer:.2%} against {first_pass_wer:.2%} for the first pass"
+        lead = f"has the lowest {label},"
+    opening = f"{best.name} {lead} {best.rate:.2%} against {first_pass:.2%} for the first pass"
     p = "p < 0.001" if best.p_value_holm < 0.001 else f"p = {best.p_value_holm:.3f}"
     if best.p_value_holm < LEVEL:
         gain = f"the gain is significant ({p})"
@@ -47,7 +47,7 @@ def perplexity_note(systems: list[System]) -> tuple[bool, str]:
     if len({(system.vocabulary_sha256, system.tokens) for system in measured}) > 1:
         return False, (
             "These perplexities cannot be compared: the models have different vocabularies, and "
-            "one that knows fewer words has an easier task. Rank them by WER, or train them all "
+            "one that knows fewer words has an easier task. Rank them by errors, or train them all "
             "with one --vocab."
         )
     first = measured[0]

@@ -7,8 +7,10 @@ A format is an object, usually a module, with `detect(source) -> bool` and
 from rescore.formats.assemble import Convention, from_lists, from_rows
 from rescore.formats.jsonl import write_jsonl
 from rescore.formats.reader import read_nbest
-from rescore.formats.references import match_ids, read_references, write_kaldi_text, write_trn
 from rescore.formats.source import Source
+from rescore.formats.transcripts.ids import match_ids
+from rescore.formats.transcripts.pairs import read_references, read_transcripts
+from rescore.formats.transcripts.writers import write_kaldi_text, write_trn
 
 __all__ = [
     "Convention",
@@ -18,6 +20,7 @@ __all__ = [
     "match_ids",
     "read_nbest",
     "read_references",
+    "read_transcripts",
     "write_jsonl",
     "write_kaldi_text",
     "write_trn",

@@ -35,6 +35,8 @@ class Convention:
     """The tool's usual weight for a separate `first_pass_lm` column."""
     pairs_to_refuse: int = 10
     """How many neighbours in the wrong order it takes to doubt the format's sign."""
+    sorted: bool = True
+    """Whether the tool orders a list by the scores that it writes. If not, no order is doubted."""
 
 
 def from_rows(
@@ -225,7 +227,7 @@ def _weight_from_order(
 
 def _check_sign(source: Source, convention: Convention, nbest: NBest) -> None:
     """Refuse scores that rise down the lists. The sign of the values themselves says nothing."""
-    if source.options.sign or not nbest.first_pass:
+    if source.options.sign or not (nbest.first_pass and convention.sorted):
         return
     gaps = leads(nbest, nbest.total(nbest.first_pass))
     rising, falling = int((gaps < 0).sum()), int((gaps > 0).sum())

@@ -15,7 +15,7 @@ CONVENTION = Convention("any LM fused while decoding is inside the score")
 
 _RANK = re.compile(r"(\d{1,9})best_recog")
 _JOB = re.compile(r"logdir|output\.\d+")
-_PART = re.compile(rf"""\b([a-z]\w*)['"]?[\s:=]+(?:tensor\(\[?|np\.float\d+\()?({NUMBER})""")
+_PART = re.compile(rf"""['"](\w+)['"]\s*:\s*['"]?(?:tensor\(\[?|np\.float\d+\()?({NUMBER})""")
 
 
 def _rank_folders(folder: Source, depth: int = 2) -> list[tuple[int, Source]]:
@@ -76,9 +76,9 @@ def _totals(file: Source, keys: list[str]) -> NDArray[np.float64]:
 
 
 def _parts(source: Source, lines: list[str | None], count: int) -> dict[str, NDArray[np.float64]]:
-    """Read each scorer's unweighted score, printed as a dictionary or as `name=value` pairs."""
+    """Read each scorer's unweighted score, from a printed dictionary or its JSON."""
     rows = [
-        {name: float(value) for name, value in _PART.findall(line) if name != "cuda"}
+        {name: float(value) for name, value in _PART.findall(line)}
         for line in lines
         if line is not None
     ]

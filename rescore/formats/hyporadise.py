@@ -11,7 +11,7 @@ CONVENTION = Convention("not stated")
 
 
 def detect(source: Source) -> bool:
-    return source.has_json_key("input1?") and not source.has_json_key("hyps|alternatives")
+    return source.has_json_key("input1?") and not source.has_json_key("hyps|alternatives|beams")
 
 
 def read(source: Source) -> NBest:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from lmtrain.files import StrPath, write_bytes
 from rescore.formats.assemble import MAX_COLUMNS, MAX_SCORE, Convention, from_lists
 from rescore.formats.source import Source, clean_id, shorten
+from rescore.formats.transcripts.records import reference_of
 from rescore.nbest import NBest
 from rescore.runtime.parallel import map_blocks
+from rescore.text.alternatives import MarkedUp
 
 _BLOCK = 25_000
 """Hypotheses written at a time."""
@@ -20,7 +22,9 @@ _SHAPE = '{"id": "u7", "hyps": [{"text": "red fox", "scores": {"acoustic": -12.3
 
 
 def detect(source: Source) -> bool:
-    return source.has_json_key("hyps")
+    return source.has_json_key("hyps") or (
+        source.has_json_key("hypotheses|texts", "[") and source.has_json_key("scores", "[")
+    )
 
 
 def read(source: Source) -> NBest:
@@ -32,6 +36,8 @@ def read(source: Source) -> NBest:
     first_pass = None
     for line, record in source.json_records():
         name, hyps = record.get("id"), record.get("hyps")
+        if not (isinstance(hyps, list) and hyps and isinstance(hyps[0], dict)):
+            hyps = _from_arrays(source, record, line)
         try:
             if type(name) not in (str, int) or not isinstance(hyps, list):
                 raise TypeError
@@ -50,7 +56,7 @@ def read(source: Source) -> NBest:
             first_pass = first_pass or record.get("first_pass")
             for key, found in labels.items():
                 if type(record.get(key)) in (str, int):
-                    found[name] = str(record[key])
+                    found[name] = reference_of(record) if key == "ref" else str(record[key])
 
     scores = _columns(source, rows, np.repeat(list(lines.values()), sizes))
     _check_weights(source, first_pass or {}, scores)
@@ -60,6 +66,21 @@ def read(source: Source) -> NBest:
     )
     nbest.references, nbest.speakers = labels["ref"], labels["speaker"]
     return nbest
+
+
+def _from_arrays(source: Source, record: dict[str, Any], line: int) -> list[Any] | None:
+    """Texts and scores side by side, as Hugging Face and CTranslate2 return them."""
+    texts = next((record[key] for key in ("hyps", "hypotheses", "texts") if key in record), None)
+    if not isinstance(texts, list):
+        return None
+    scores = record.get("scores", {})
+    columns = scores if isinstance(scores, dict) else {"acoustic": scores}
+    if not all(isinstance(each, list) and len(each) == len(texts) for each in columns.values()):
+        raise source.fault(f'"scores" needs one number for each of the {len(texts)} texts', line)
+    return [
+        {"text": text, "scores": {name: column[row] for name, column in columns.items()}}
+        for row, text in enumerate(texts)
+    ]
 
 
 def _bare_score(hyp: dict[str, Any]) -> dict[str, float]:
@@ -120,7 +141,9 @@ def _lines(nbest: NBest, utterances: slice) -> bytes:
     for name, (start, end) in zip(nbest.ids[utterances], bounds, strict=True):
         record: dict[str, Any] = {"id": name, "hyps": hyps[start:end]}
         if name in nbest.references:
-            record["ref"] = nbest.references[name]
+            record["ref"] = str(reference := nbest.references[name])
+            if isinstance(reference, MarkedUp):
+                record["ref_markup"] = reference.markup
         if name in nbest.speakers:
             record["speaker"] = nbest.speakers[name]
         if len(weights) > 1:

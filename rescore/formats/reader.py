@@ -1,20 +1,16 @@
-"""Recognising an N-best format and pairing its lists with references."""
+"""Reading N-best lists and pairing them with references."""
 
-import gc
 import math
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Literal
 
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore.formats.references import lacks_ids, match_ids, parse_references
-from rescore.formats.source import ReadOptions, Source, shorten
+from rescore.formats.recognition import read_lists
+from rescore.formats.source import ReadOptions, Source
+from rescore.formats.transcripts.files import TranscriptFile
+from rescore.formats.transcripts.pairs import attach_references, ids_in_order
 from rescore.nbest import NBest
-from rescore.runtime import plugins
-
-_ALIASES = {"tsv": "csv", "mlf": "htk", "mlm": "mlm-scoring"}
 
 
 def read_nbest(
@@ -22,6 +18,9 @@ def read_nbest(
     format: str | None = None,
     *,
     ref: StrPath | None = None,
+    ref_format: str | None = None,
+    ref_column: str | None = None,
+    id_column: str | None = None,
     encoding: str = "utf-8",
     sign: Literal["score", "cost"] | None = None,
     log_base: Literal["e", "10", "2"] | None = None,
@@ -37,6 +36,7 @@ def read_nbest(
         ref: References, returned as the result's `references`. Prefer this to reading them
             apart: lists without ids (NeMo, Moses, Vosk) take the references' ids in order,
             and speaker prefixes on ids are matched.
+        ref_format, ref_column, id_column: How to read `ref`, as in `read_references`.
         sign: Whether higher (`score`) or lower (`cost`) is better, overriding the format.
         log_base: The base of the scores, overriding the format.
         first_pass_lm_weight: The decoder's LM weight. By default it is fitted to the order.
@@ -45,12 +45,10 @@ def read_nbest(
         columns: New names for the columns of a table, as in `{"Sentence": "text"}`.
     """
     _check_options(sign, log_base, first_pass_lm_weight, beam_size)
-    references, utterances = None, None
+    references = None
     if ref is not None:
-        transcripts = Source(ref, ReadOptions(encoding))
-        references = parse_references(transcripts)
-        # Pairing in order with plain sentences would take each one's first word for an id.
-        utterances = None if lacks_ids(transcripts) else list(references)
+        source = Source(ref, ReadOptions(encoding))
+        references = TranscriptFile(source, "ref", ref_format, ref_column, id_column)
     options = ReadOptions(
         encoding,
         sign,
@@ -59,15 +57,11 @@ def read_nbest(
         words,
         beam_size,
         dict(columns or {}),
-        utterances,
+        ids_in_order(references) if references else None,
     )
-    source = Source(path, options)
-    format = _ALIASES.get(format, format) if format else _recognise(source)
-    with paused_collector():
-        nbest: NBest = plugins.load("formats", format).read(source)
-    nbest.assumptions = {"format": format, **nbest.assumptions}
-    if references is not None:
-        nbest.references = match_ids(references, nbest.ids)
+    nbest = read_lists(Source(path, options), format)
+    if references:
+        attach_references(nbest, references)
     return nbest
 
 
@@ -82,43 +76,3 @@ def _check_options(
         raise InputError(f"the first-pass LM weight must be from 0 to a million, not {weight}")
     if beam_size is not None and beam_size < 1:
         raise InputError(f"the beam size must be at least 1, not {beam_size}")
-
-
-def _recognise(source: Source) -> str:
-    if not source.head and not source.children:
-        raise source.fault("is empty; did the decoder finish?")
-    names = plugins.names("formats")
-    found, faults = [], []
-    for name in names:
-        try:
-            if plugins.load("formats", name).detect(source):
-                found.append(name)
-        except InputError as fault:
-            # A broken plugin or a binary file in the folder must not hide a format that matches.
-            faults.append(fault)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise source.fault(f"could be {' or '.join(found)}; choose with --format")
-    if faults:
-        raise faults[0]
-    if source.is_folder:
-        seen = f"a folder that holds {shorten(os.path.basename(source.children[0].path))}"
-    else:
-        seen = f"a file that starts {shorten(source.first_line)}"
-    raise source.fault(
-        f"no N-best format matches {seen}; to learn what is wrong with it, "
-        f"name its --format ({', '.join(names)})"
-    )
-
-
-@contextmanager
-def paused_collector() -> Iterator[None]:
-    """Parsing makes millions of containers and no cycles; collecting would double its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -23,7 +23,7 @@ NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|-inf"
 """A regular expression for a score. Put it in a group."""
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
-_LIST_SUFFIX = re.compile(r"(\.(nbest|score|hyp|txt|json|jsonl|list|out|wav|flac))+$")
+_LIST_SUFFIX = re.compile(r"(\.(nbest|score|hyp|txt|json|jsonl|list|out|wav|flac|mp3))+$")
 _NOT_A_LIST = re.compile(r"(?i)(readme|license).*|thumbs\.db|.*\.(md|log|ref|trn|stm|scp|ini)")
 _LINE = re.compile(r"\S[^\n]*")
 
@@ -203,12 +203,15 @@ class Source:
             raise self.fault(f'{where} needs a "text" and a "{score_key}"', line)
         return value["text"].strip(), self.number(str(value.get(score_key)), line)
 
-    def has_json_key(self, pattern: str) -> bool:
-        """Whether this looks like JSON with an early key that matches `pattern`."""
-        return bool(
-            re.match(r'\s*(\[\s*)?\{\s*"', self.text)
-            and re.compile(rf'"(?:{pattern})"\s*:').search(self.text, 0, 1 << 20)
-        )
+    @property
+    def is_json(self) -> bool:
+        """Whether this starts like a JSON object, or an array of them."""
+        return re.match(r'\s*(\[\s*)?\{\s*"', self.text) is not None
+
+    def has_json_key(self, pattern: str, opening: str = "") -> bool:
+        """Whether this is JSON with an early key like `pattern`, whose value starts `opening`."""
+        key = re.compile(rf'"(?:{pattern})"\s*:\s*{re.escape(opening)}')
+        return self.is_json and key.search(self.text, 0, 1 << 20) is not None
 
     def name_lists(self, count: int) -> list[str]:
         """Ids for `count` lists that have none: the references', in order, or 0, 1, 2..."""
@@ -229,7 +232,7 @@ class Source:
 
 def clean_id(name: str) -> str:
     """Spell an id the same way in every file, and so that Kaldi text can hold it."""
-    return "_".join(unicodedata.normalize("NFC", name).split())
+    return "_".join((name if name.isascii() else unicodedata.normalize("NFC", name)).split())
 
 
 def shorten(value: object) -> str:

@@ -1,9 +1,6 @@
 """CSV and TSV with a header: a hypothesis a row, and the columns recognised by name."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +8,10 @@ from numpy.typing import NDArray
 
 from lmtrain.console import notes
 from rescore.formats.assemble import Convention, from_rows, leads
+from rescore.formats.delimited import find_header, plain_name, read_table
 from rescore.formats.source import Source, clean_id, shorten
 from rescore.nbest import NBest
 
-_DELIMITERS = "\t,;|"
 _MEASURE = (
     r"(?:scores?|log_?(?:p|probs?|probability|likelihood)|ll|log10(?:_prob)?"
     r"|costs?|loss|nll|prob|probability|posterior|confidence)"
@@ -43,13 +40,9 @@ class Column:
     cells: list[str]
 
 
-def _plain(header: str) -> str:
-    return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
-
-
 def _role(source: Source, header: str) -> str:
-    chosen = {_plain(name): role for name, role in source.options.columns.items()}
-    name = _plain(header)
+    chosen = {plain_name(name): role for name, role in source.options.columns.items()}
+    name = plain_name(header)
     if name in chosen:
         return chosen[name]
     for role, pattern in _ROLES.items():
@@ -59,14 +52,7 @@ def _role(source: Source, header: str) -> str:
 
 
 def _find_header(source: Source) -> tuple[str, str] | None:
-    """The header's line and delimiter. Spreadsheets may put a title above it."""
-    for line in source.head:
-        if line[0] in "{[":
-            break
-        for delimiter in _DELIMITERS:
-            if {"id", "text"} <= {_role(source, cell) for cell in line.split(delimiter, 1000)}:
-                return line, delimiter
-    return None
+    return find_header(source, lambda cells: {"id", "text"} <= {_role(source, c) for c in cells})
 
 
 def detect(source: Source) -> bool:
@@ -105,57 +91,14 @@ def read(source: Source) -> NBest:
     return nbest
 
 
-def _rows(source: Source, header: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the rows from the header on, with their line numbers."""
-    before = source.text.count("\n", 0, source.text.index(header))
-    body = source.text.split("\n", before)[-1]
-    reader = csv.reader(
-        io.StringIO(body),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_NONE
-        if delimiter == "\t" and _quotes_are_text(body)
-        else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    try:
-        for row in reader:
-            if "".join(row).strip():
-                yield before + reader.line_num, row
-    except csv.Error as error:
-        raise source.fault(f"{error}; check the quotes", before + reader.line_num) from None
-
-
-def _quotes_are_text(tsv: str) -> bool:
-    """Scripts write TSV unquoted, so stray quotes in a table that is regular without them stay."""
-    cells = re.findall(r'(?:^|(?<=[\t\n]))"[^\t\n]*', tsv) if '"' in tsv else []
-    if all(re.fullmatch(r'"(?:[^"]|"")*"', cell) for cell in cells):
-        return False
-    return len({line.count("\t") for line in tsv.split("\n") if line.strip()}) == 1
-
-
 def _columns(source: Source, header: str, delimiter: str) -> tuple[dict[str, Column], list[int]]:
     """The columns that have a role, by role, and each row's line number."""
-    records = _rows(source, header, delimiter)
-    _, names = next(records)
-    while names and not names[-1].strip():
-        names.pop()
-    lines, rows = [], []
-    for line, row in records:
-        if len(row) != len(names):
-            if len(row) < len(names) or "".join(row[len(names) :]).strip():
-                raise source.fault(
-                    f"has {len(row)} cells under a header of {len(names)}; "
-                    f"quote any text or number that holds {delimiter!r}",
-                    line,
-                )
-            del row[len(names) :]
-        if row != names:
-            lines.append(line)
-            rows.append(row)
+    table = read_table(source, header, delimiter)
+    names, roles = table.names, [_role(source, name) for name in table.names]
+    if "text" in roles:
+        table.drop_totals(roles.index("text"))
     columns: dict[str, Column] = {}
-    for index, name in enumerate(names):
-        role = _role(source, name)
+    for index, (name, role) in enumerate(zip(names, roles, strict=True)):
         if role == "ignore":
             notes.info(f"{source.path}: ignoring the column {shorten(name)}; see --column")
         elif role in columns:
@@ -164,7 +107,7 @@ def _columns(source: Source, header: str, delimiter: str) -> tuple[dict[str, Col
                 "column; choose with --column HEADER=ROLE"
             )
         else:
-            columns[role] = Column(name, [row[index].strip() for row in rows])
+            columns[role] = Column(name, table.column(index))
     if not columns.keys() >= {"id", "text"}:
         raise source.fault("the header's id and text columns are inside quotes; unquote the line")
     if not columns.keys() - set(_LABELS) and len(columns) < len(names):
@@ -172,7 +115,7 @@ def _columns(source: Source, header: str, delimiter: str) -> tuple[dict[str, Col
             "no column is named like a score; name it as in --column HEADER=acoustic, "
             "or remove the other columns to rely on the order alone"
         )
-    return columns, lines
+    return columns, table.lines
 
 
 def _scores(
@@ -180,7 +123,7 @@ def _scores(
 ) -> tuple[dict[str, NDArray[np.float64]], Convention]:
     """Parse the scores. Headers say which are costs, probabilities or base-10 logs."""
     marks = _decimal_marks(source, [c for col in columns.values() for c in col.cells], semicolons)
-    names = {role: _plain(column.header) for role, column in columns.items()}
+    names = {role: plain_name(column.header) for role, column in columns.items()}
     costs = {role for role, name in names.items() if re.search("cost|loss|nll|wt$", name)}
     all_costs = bool(costs) and len(costs) == len(columns)
     scores = {}

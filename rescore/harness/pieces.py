@@ -1,12 +1,11 @@
 """Decoding audio that is too long for a recogniser in pieces, and joining their lists."""
 
-import heapq
 from collections.abc import Iterator
-from itertools import accumulate
 
 import numpy as np
 
 from rescore.decoders import Hypothesis, Samples
+from rescore.segments import best_combinations
 
 _PAUSE_SECONDS = 0.2
 
@@ -27,24 +26,13 @@ def join_lists(
     lists: list[list[Hypothesis]], weights: dict[str, float], nbest: int
 ) -> list[Hypothesis]:
     """The best ways to pick one hypothesis from each list. Scores add up."""
-    joined = list(zip(_regrets(lists[0], weights), lists[0], strict=True))
-    for hypotheses in lists[1:]:
-        pairs = (
-            (regret + extra, before, after)
-            for extra, after in zip(_regrets(hypotheses, weights), hypotheses, strict=True)
-            for regret, before in joined
-        )
-        best = heapq.nsmallest(nbest, pairs, key=lambda pair: pair[0])
-        joined = [(regret, _concatenate(before, after)) for regret, before, after in best]
-    return [hypothesis for _, hypothesis in joined]
+    totals = [[each.total(weights or {"acoustic": 1.0}) for each in hyps] for hyps in lists]
+    return [
+        _concatenate([hyps[place] for hyps, place in zip(lists, places, strict=True)])
+        for places in best_combinations(totals, nbest if len(lists) > 1 else len(lists[0]))
+    ]
 
 
-def _regrets(hypotheses: list[Hypothesis], weights: dict[str, float]) -> list[float]:
-    """How far each is behind the first, raised where needed to keep the decoder's order."""
-    totals = [hypothesis.total(weights or {"acoustic": 1.0}) for hypothesis in hypotheses]
-    return list(accumulate((totals[0] - total for total in totals), max))
-
-
-def _concatenate(before: Hypothesis, after: Hypothesis) -> Hypothesis:
-    scores = {name: score + after.scores[name] for name, score in before.scores.items()}
-    return Hypothesis(f"{before.text} {after.text}".strip(), scores)
+def _concatenate(parts: list[Hypothesis]) -> Hypothesis:
+    scores = {name: sum(part.scores[name] for part in parts) for name in parts[0].scores}
+    return Hypothesis(" ".join(part.text for part in parts if part.text), scores)

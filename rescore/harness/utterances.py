@@ -11,10 +11,9 @@ from typing import Any
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
-from rescore.formats.references import manifest_ids
 from rescore.formats.source import ReadOptions, Source, clean_id, shorten
+from rescore.formats.transcripts.ids import AUDIO_SUFFIXES, manifest_ids
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aif", ".aiff", ".sph")
 LIST_SUFFIXES = (".scp", ".json", ".jsonl", ".manifest", ".txt")
 
 _COMMAND = "is a command, and commands are never run; write its output to a file and list that"

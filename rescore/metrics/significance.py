@@ -1,6 +1,5 @@
 """Intervals and paired tests. Errors cluster by speaker, so whole speakers are resampled."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rescore.metrics.edits import error_rate
 from rescore.nbest import Floats, Ints
 
 MIN_SPEAKERS = 6
@@ -29,12 +29,17 @@ class Groups:
     def count(self) -> int:
         return int(self.index.max()) + 1
 
-    def for_resampling(self, scored: ArrayLike | None = None) -> "Groups":
-        """These groups, or single utterances if there are too few speakers to resample."""
-        present = self.index if scored is None else self.index[np.asarray(scored)]
-        if len(np.unique(present)) >= MIN_SPEAKERS:
-            return self
-        return Groups(np.arange(len(self.index)), "utterance")
+    @property
+    def present(self) -> int:
+        """How many groups have an utterance."""
+        return len(np.unique(self.index))
+
+    def among(self, scored: ArrayLike) -> "Groups":
+        """The groups of the scored utterances, or those singly if too few speakers are left."""
+        index = self.index[np.asarray(scored)]
+        if len(np.unique(index)) >= MIN_SPEAKERS:
+            return Groups(index, self.unit)
+        return Groups(np.arange(len(index)), "utterance")
 
     def totals(self, values: ArrayLike) -> Ints:
         return np.bincount(self.index, np.asarray(values)).round().astype(np.int64)
@@ -52,23 +57,25 @@ class PairedTest:
     tied: int
 
 
-def group_by_speaker(ids: Sequence[str], speakers: Mapping[str, str] | None = None) -> Groups:
-    """Group by the named speakers or else, as Kaldi and sclite do, by the ids' first field.
+def speaker_labels(ids: Sequence[str], speakers: Mapping[str, str] | None) -> list[str] | None:
+    """The named speakers or else, as in Kaldi and sclite, the ids' first field, if it repeats.
 
     A first field that all ids share, such as a corpus name, is skipped.
     """
     if speakers:
-        labels = [speakers.get(name, name) for name in ids]
-    else:
-        fields = [re.split(r"[-_/]", name) for name in ids]
-        for depth in range(min(map(len, fields))):
-            labels = [parts[depth] for parts in fields]
-            if len(set(labels)) > 1:
-                break
-        else:
-            labels = list(ids)
+        return [speakers.get(name, name) for name in ids]
+    fields = [name.replace("_", "-").replace("/", "-").split("-") for name in ids]
+    for depth in range(min(map(len, fields))):
+        labels = [parts[depth] for parts in fields]
+        if (distinct := len(set(labels))) > 1:
+            return labels if distinct < len(ids) else None
+    return None
+
+
+def group_by_speaker(ids: Sequence[str], speakers: Mapping[str, str] | None = None) -> Groups:
+    labels = speaker_labels(ids, speakers) or []
     numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
-    if len(numbers) in (1, len(ids)):
+    if len(numbers) in (0, 1, len(ids)):
         return Groups(np.arange(len(ids)), "utterance")
     return Groups(np.array([numbers[label] for label in labels]), "speaker")
 
@@ -95,13 +102,26 @@ def wer_interval(
 
 
 def paired_test(
-    errors: ArrayLike, baseline: ArrayLike, words: ArrayLike, groups: Groups, *, seed: int = 0
+    errors: ArrayLike,
+    baseline: ArrayLike,
+    words: ArrayLike,
+    groups: Groups,
+    *,
+    seed: int = 0,
+    baseline_words: ArrayLike | None = None,
 ) -> PairedTest:
-    """Compare two systems' errors on the same utterances."""
-    change = np.asarray(errors) - np.asarray(baseline)
+    """Compare two systems' errors on the same utterances.
+
+    `baseline_words` differ from `words` only where references have alternatives.
+    """
+    change, length = np.asarray(errors) - np.asarray(baseline), int(np.sum(words))
+    before = int(np.sum(baseline))
+    its_length = length if baseline_words is None else int(np.sum(baseline_words))
+    shift = error_rate(before, length) - error_rate(before, its_length)
+    low, high = wer_interval(change, words, groups, seed=seed)
     return PairedTest(
-        difference=float(change.sum() / max(1, int(np.sum(words)))),
-        difference_interval=wer_interval(change, words, groups, seed=seed),
+        difference=error_rate(change.sum(), length) + shift,
+        difference_interval=(low + shift, high + shift),
         p_value=sign_flip_p_value(groups.totals(change), seed=seed),
         better=int((change < 0).sum()),
         worse=int((change > 0).sum()),

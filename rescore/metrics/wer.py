@@ -1,22 +1,17 @@
-"""Word and character errors. jiwer aligns; RapidFuzz, its engine, counts where that is enough."""
+"""Pooled word and character error rates."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import repeat
-from typing import Literal
+from itertools import compress
 
-import jiwer
 import numpy as np
-from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cdist
 
-from lmtrain.console import notes
-from lmtrain.errors import InputError
+from rescore.metrics.edits import count_edits, error_rate
+from rescore.metrics.pairing import Missing, match_utterances
+from rescore.metrics.truth import Truth
 from rescore.nbest import Ints
-from rescore.text.rules import DEFAULT_RULES, TextRules, split_words
-
-Missing = Literal["error", "delete", "skip"]
-"""For an utterance on one side only: refuse, count its reference as deleted, or leave it out."""
+from rescore.text.error_rule import ErrorRule
+from rescore.text.rules import DEFAULT_RULES, TextRules
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,8 @@ class ErrorCounts:
     characters: int
     utterances: int
     utterances_with_errors: int
+    mixed_error_rate: bool
+    """Whether each character of a script without spaces was counted as a word."""
 
 
 @dataclass(frozen=True)
@@ -43,120 +40,48 @@ class WerResult(ErrorCounts):
     extra: list[str]
     """Ids with a hypothesis and no reference."""
     reconciled: list[str]
-    """What was done to make the two sides comparable."""
+    """What was done to both sides before they were compared."""
 
 
-@dataclass(frozen=True)
-class AlignedWord:
-    kind: Literal["equal", "substitute", "delete", "insert"]
-    reference: str | None
-    hypothesis: str | None
-
-
-def count_words(texts: Sequence[str]) -> Ints:
-    """The lengths of single-spaced texts."""
-    spaces = np.fromiter(map(str.count, texts, repeat(" ")), np.int64, len(texts))
-    return spaces + np.fromiter(map(bool, texts), np.int64, len(texts))
-
-
-def distances(reference: str, hypotheses: Iterable[str], characters: bool = False) -> list[int]:
-    """The edit distance from one normalised text to each of several."""
-    # A hint makes long, similar texts cost their length times their distance, not its square.
-    hint = 64 if len(reference) > 2000 else None
-    distance = Levenshtein.distance
-    if characters:
-        return [distance(reference, text, score_hint=hint) for text in hypotheses]
-    words = split_words(reference)
-    return [distance(words, split_words(text), score_hint=hint) for text in hypotheses]
-
-
-def pairwise_distances(texts: list[str]) -> Ints:
-    """The word edit distance between every two normalised texts."""
-    words = [split_words(text) for text in texts]
-    return cdist(words, words, scorer=Levenshtein.distance, dtype=np.int64)
-
-
-def error_rate(errors: int, length: int) -> float:
-    """As in jiwer, errors against no reference words at all are divided by one."""
-    return float(errors / max(1, length))
-
-
-def _process(references: list[str], hypotheses: list[str]) -> jiwer.WordOutput:
-    def tokenise(texts: list[str]) -> list[list[str]]:
-        return [split_words(text) for text in texts]
-
-    transform = jiwer.Compose([tokenise])  # type: ignore[list-item]
-    return jiwer.process_words(references, hypotheses, transform, transform)
-
-
-def count_errors(references: list[str], hypotheses: list[str]) -> ErrorCounts:
-    """Pool the errors of normalised texts, paired in order. Spaces count as characters."""
-    wrong = [pair for pair in zip(references, hypotheses, strict=True) if pair[0] != pair[1]]
-    output = _process([ref for ref, _ in wrong] or [""], [hyp for _, hyp in wrong] or [""])
-    errors = output.substitutions + output.deletions + output.insertions
-    words = int(count_words(references).sum())
-    character_errors = sum(distances(ref, [hyp], characters=True)[0] for ref, hyp in wrong)
-    characters = sum(map(len, references))
+def count_errors(truth: Truth, picks: Ints) -> ErrorCounts:
+    """Pool the errors of one row an utterance."""
+    pairs = compress(truth.pairs(picks), truth.scored.tolist())
+    edits = [count_edits(said, heard) for said, heard in pairs if said != heard]
+    substitutions, deletions, insertions = map(sum, zip((0, 0, 0), *edits, strict=True))
+    errors, words = substitutions + deletions + insertions, int(truth.words(picks).sum())
+    character_errors, characters = (int(counts.sum()) for counts in truth.chosen("cer", picks))
     return ErrorCounts(
         wer=error_rate(errors, words),
         errors=errors,
         words=words,
-        substitutions=output.substitutions,
-        deletions=output.deletions,
-        insertions=output.insertions,
+        substitutions=substitutions,
+        deletions=deletions,
+        insertions=insertions,
         cer=error_rate(character_errors, characters),
         character_errors=character_errors,
         characters=characters,
-        utterances=len(references),
-        utterances_with_errors=len(wrong),
+        utterances=int(truth.scored.sum()),
+        utterances_with_errors=len(edits),
+        mixed_error_rate=truth.mixed,
     )
 
 
-def align(reference: str, hypothesis: str) -> list[AlignedWord]:
-    """Align two normalised texts word by word."""
-    output = _process([reference], [hypothesis])
-    aligned = []
-    for chunk in output.alignments[0]:
-        said = output.references[0][chunk.ref_start_idx : chunk.ref_end_idx]
-        heard = output.hypotheses[0][chunk.hyp_start_idx : chunk.hyp_end_idx]
-        for index in range(max(len(said), len(heard))):
-            pair = (said[index] if said else None, heard[index] if heard else None)
-            aligned.append(AlignedWord(chunk.type, *pair))  # type: ignore[arg-type]
-    return aligned
+def pair_transcripts(
+    references: Mapping[str, str], hypotheses: Mapping[str, str], rule: ErrorRule, missing: Missing
+) -> Truth:
+    """One row for every reference, in order. Those that `missing` skips are not scored."""
+    absent, extra = match_utterances(references, hypotheses, missing)
+    skipped = set(absent) if missing == "skip" else ()
+    written = [None if name in skipped else text for name, text in references.items()]
+    decoded = [hypotheses.get(name, "") for name in references]
+    return Truth(rule, written, decoded, np.arange(len(written) + 1), absent, extra)
 
 
-def match_utterances(
-    references: Collection[str], hypotheses: Collection[str], missing: Missing
-) -> tuple[list[str], list[str]]:
-    """The ids that lack a hypothesis, and those that lack a reference. None passes silently."""
-    if missing not in ("error", "delete", "skip"):
-        raise InputError(f"missing must be error, delete or skip, not {missing!r}")
-    referenced, decoded = set(references), set(hypotheses)
-    absent = [name for name in references if name not in decoded]
-    extra = [name for name in hypotheses if name not in referenced]
-    if referenced.isdisjoint(decoded):
-        raise InputError(
-            f"the references ({_some(absent)}) and the hypotheses ({_some(extra)}) share no "
-            "utterance id; check that they are the same set and that each line has its id"
-        )
-    if extra:
-        fact = f"{len(extra)} of {len(decoded)} utterances have no reference ({_some(extra)})"
-        if missing != "skip":
-            raise InputError(f"{fact}; add them, or pass --missing skip to leave them unscored")
-        notes.warning(f"{fact} and are not scored")
-    if absent:
-        fact = f"{len(absent)} of {len(referenced)} references have no hypothesis ({_some(absent)})"
-        if missing == "error":
-            raise InputError(
-                f"{fact}; pass --missing delete to count their words as deletions, "
-                "or --missing skip to leave them out"
-            )
-        notes.warning(f"{fact} and are {'left out' if missing == 'skip' else 'counted as deleted'}")
-    return absent, extra
-
-
-def _some(ids: list[str]) -> str:
-    return ", ".join(name[:60] for name in ids[:3]) + (", ..." if len(ids) > 3 else "") or "none"
+def summarise_errors(truth: Truth, picks: Ints) -> WerResult:
+    counts = vars(count_errors(truth, picks))
+    return WerResult(
+        **counts, missing=truth.missing, extra=truth.extra, reconciled=truth.rule.describe()
+    )
 
 
 def word_error_rate(
@@ -166,12 +91,11 @@ def word_error_rate(
     rules: TextRules = DEFAULT_RULES,
     missing: Missing = "error",
 ) -> WerResult:
-    """Score transcripts against references, both keyed by utterance id."""
-    absent, extra = match_utterances(references, hypotheses, missing)
-    ids = [name for name in references if name in hypotheses or missing == "delete"]
-    said, heard, changes = rules.make_comparable(
-        rules.apply([references[name] for name in ids]),
-        rules.apply([hypotheses.get(name, "") for name in ids]),
-    )
-    counts = vars(count_errors(said, heard))
-    return WerResult(**counts, missing=absent, extra=extra, reconciled=changes)
+    """Score transcripts against references, both keyed by utterance id.
+
+    Args:
+        rules: What counts as an error. By default, case, punctuation and labels do not.
+        missing: What to do with an utterance that only one side has.
+    """
+    truth = pair_transcripts(references, hypotheses, ErrorRule(rules, references.values()), missing)
+    return summarise_errors(truth, truth.offsets[:-1])

@@ -37,8 +37,9 @@ class System(ModelFacts):
     wer: float
     wer_interval: Interval
     cer: float
+    cer_interval: Interval | None
     difference: float
-    """WER less the first pass's. The next fields compare with the first pass too."""
+    """The metric less the first pass's. The next fields compare with the first pass too."""
     difference_interval: Interval
     better: int
     worse: int
@@ -51,6 +52,20 @@ class System(ModelFacts):
     lm_weight: float
     wer_by_lm_weight: list[tuple[float, float]]
     """Test WER as the LM's weight moves and the others stay. Nothing is chosen from it."""
+    cer_by_lm_weight: list[tuple[float, float]] | None
+
+    @property
+    def rate(self) -> float:
+        """WER, or CER where that is the metric. So too for `interval` and `curve`."""
+        return self.cer if self.cer_interval else self.wer
+
+    @property
+    def interval(self) -> Interval:
+        return self.cer_interval or self.wer_interval
+
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        return self.cer_by_lm_weight or self.wer_by_lm_weight
 
 
 @dataclass
@@ -117,9 +132,16 @@ class Comparison:
     version: int = VERSION
     verdict: str
     best: str
+    metric: str
+    """`wer` or `cer`: what was tuned, tested and ranked. Intervals of CER are None for `wer`."""
+    label: str
+    """What the metric is called: `WER`, `CER` or `mixed error rate`."""
     first_pass_wer: float
     first_pass_interval: Interval
     oracle_wer: float
+    first_pass_cer: float
+    first_pass_cer_interval: Interval | None
+    oracle_cer: float | None
     utterances: int
     words: int
     tuning: str
@@ -136,3 +158,22 @@ class Comparison:
     settings: dict[str, Any]
     inputs: list[Input]
     versions: dict[str, str]
+
+    @property
+    def first_pass(self) -> float:
+        """WER, or CER where that is the metric. So too for `interval` and `oracle`."""
+        return self.first_pass_cer if self.metric == "cer" else self.first_pass_wer
+
+    @property
+    def interval(self) -> Interval:
+        return self.first_pass_cer_interval or self.first_pass_interval
+
+    @property
+    def oracle(self) -> float:
+        return self.oracle_wer if self.oracle_cer is None else self.oracle_cer
+
+    @property
+    def title(self) -> str:
+        return {"WER": "Word error rate", "CER": "Character error rate"}.get(
+            self.label, self.label.capitalize()
+        )

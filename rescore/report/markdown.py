@@ -4,6 +4,7 @@ import html
 import re
 
 from rescore.report import tables
+from rescore.report.cells import Table
 from rescore.report.comparison import Change, Comparison, Word
 
 CHANGES_SHOWN = 5
@@ -13,7 +14,7 @@ def render_markdown(result: Comparison) -> str:
     sections = [
         "# Language model comparison",
         escape(result.verdict),
-        "## Word error rate",
+        f"## {result.title}",
         _table(tables.error_rates(result)),
         escape(tables.method_note(result)),
         "## Perplexity and size",
@@ -26,7 +27,7 @@ def render_markdown(result: Comparison) -> str:
             header = ["utterance", "reference", "first pass", "rescored"]
             rows = list(map(_change_row, changes[:CHANGES_SHOWN]))
             sections.append(f"## Where {escape(result.best)} {effect} most")
-            sections.append(_table(tables.Table(header, rows), numeric=False))
+            sections.append(_table(Table(header, rows), numeric=False))
     sections += ["## Inputs and settings", _table(tables.provenance(result), numeric=False)]
     return "\n\n".join(sections) + "\n"
 
@@ -37,7 +38,7 @@ def escape(text: str) -> str:
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
-def _table(table: tables.Table, numeric: bool = True) -> str:
+def _table(table: Table, numeric: bool = True) -> str:
     rule = ["---", *["--:" if numeric else "---"] * (len(table.header) - 1)]
     lines = [table.header, rule, *table.rows]
     return "\n".join("| " + " | ".join(map(escape, cells)) + " |" for cells in lines)

@@ -1,12 +1,11 @@
-"""The comparison as one HTML page, with no scripts and nothing to fetch."""
+"""HTML pages, each one file with no scripts and nothing to fetch."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from rescore.report import plots, tables
-from rescore.report.comparison import Comparison
+from rescore.report import cells
 
 
-def render_html(result: Comparison) -> str:
+def render_page(template: str, **values: object) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("rescore.report", "templates"),
         autoescape=True,
@@ -14,5 +13,5 @@ def render_html(result: Comparison) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = tables.percent
-    return environment.get_template("page.html").render(result=result, plots=plots, tables=tables)
+    environment.filters["percent"] = cells.percent
+    return environment.get_template(template).render(values)

@@ -1,11 +1,10 @@
 """The report's pictures. Colour shows the smoother and the mark its projection."""
 
+from rescore.report.cells import percent
 from rescore.report.comparison import Comparison, Evidence, Faithfulness, System
 from rescore.report.svg import Axis, Plot
-from rescore.report.tables import percent
 
 _COLOURS = 7
-_WER = "WER (%)"
 
 
 def styles(result: Comparison) -> dict[str, str]:
@@ -21,12 +20,16 @@ def styles(result: Comparison) -> dict[str, str]:
 
 
 def wer_intervals(result: Comparison) -> Plot:
-    rows = [("first pass", "plain", result.first_pass_wer, result.first_pass_interval)]
+    rows = [("first pass", "plain", result.first_pass, result.interval)]
     style = styles(result)
-    rows += [(s.name, style[s.name], s.wer, s.wer_interval) for s in result.systems]
+    rows += [(s.name, style[s.name], s.rate, s.interval) for s in result.systems]
     values = [100 * rate for *_, wer, interval in rows for rate in (wer, *interval)]
-    plot = _ladder("WER with 95% intervals", Axis(values, _WER), [row[0] for row in rows])
-    plot.rule(100 * result.first_pass_wer, "baseline", "first pass")
+    plot = _ladder(
+        f"{result.label} with 95% intervals",
+        Axis(values, f"{result.label} (%)"),
+        [row[0] for row in rows],
+    )
+    plot.rule(100 * result.first_pass, "baseline", "first pass")
     for place, (name, look, wer, interval) in enumerate(rows):
         plot.line([(100 * end, -place) for end in interval], f"{look} solid")
         plot.dot(100 * wer, -place, look, f"{name}: {percent(wer)}")
@@ -39,7 +42,7 @@ def paired_intervals(result: Comparison) -> Plot:
         100 * end for s in result.systems for end in (0, s.difference, *s.difference_interval)
     ]
     names = [system.name for system in result.systems]
-    plot = _ladder("Change in WER", Axis(values, "change in WER (points)"), names)
+    plot = _ladder(f"Change in {result.label}", Axis(values, "change (points)"), names)
     plot.rule(0, "baseline", "first pass")
     for place, system in enumerate(result.systems):
         look, change = style[system.name], 100 * system.difference
@@ -57,12 +60,12 @@ def _ladder(title: str, x: Axis, names: list[str]) -> Plot:
 
 
 def perplexity_against_wer(result: Comparison) -> Plot | None:
-    points = [(s.perplexity, 100 * s.wer, s.name) for s in result.systems if s.perplexity]
+    points = [(s.perplexity, 100 * s.rate, s.name) for s in result.systems if s.perplexity]
     if not points or not result.perplexity_comparable:
         return None
     xs, ys, _ = zip(*points, strict=True)
     x = Axis(xs, "perplexity", "log" if max(xs) > 8 * min(xs) else "linear")
-    plot = Plot("Perplexity against WER", x, Axis(ys, _WER))
+    plot = Plot(f"Perplexity against {result.label}", x, Axis(ys, f"{result.label} (%)"))
     style = styles(result)
     for perplexity, wer, name in points:
         plot.dot(perplexity, wer, style[name], f"{name}: {perplexity:.1f}, {wer:.2f}%", 5.5)
@@ -71,25 +74,27 @@ def perplexity_against_wer(result: Comparison) -> Plot | None:
 
 def wer_against_weight(result: Comparison) -> Plot:
     def curve(system: System) -> list[tuple[float, float]]:
-        return [(weight, 100 * wer) for weight, wer in system.wer_by_lm_weight]
+        return [(weight, 100 * wer) for weight, wer in system.curve]
 
     xs, ys = zip(*(point for system in result.systems for point in curve(system)), strict=True)
-    plot = Plot("WER against LM weight", Axis(xs, "LM weight"), Axis(ys, _WER))
+    plot = Plot(
+        f"{result.label} against LM weight", Axis(xs, "LM weight"), Axis(ys, f"{result.label} (%)")
+    )
     style = styles(result)
     for system in result.systems:
         plot.line(curve(system), f"{style[system.name]} thin", system.name)
     for system in result.systems:
-        plot.dot(system.lm_weight, 100 * system.wer, style[system.name], system.name, 3.5)
+        plot.dot(system.lm_weight, 100 * system.rate, style[system.name], system.name, 3.5)
     return plot
 
 
 def oracle_against_depth(result: Comparison) -> Plot:
     points = [(depth, 100 * wer) for depth, wer in result.oracle_by_depth]
     depths, rates = zip(*points, strict=True)
-    best = 100 * min(system.wer for system in result.systems)
+    best = 100 * min(system.rate for system in result.systems)
     ticks = [(depth, str(depth)) for depth in depths] if depths[-1] <= 12 else None
     x = Axis(depths, "N (distinct hypotheses)", "linear" if depths[-1] <= 30 else "log", ticks)
-    plot = Plot("Oracle WER against N", x, Axis([*rates, best], _WER))
+    plot = Plot(f"Oracle {result.label} against N", x, Axis([*rates, best], f"{result.label} (%)"))
     plot.line([(depths[0], best), (depths[-1], best)], "baseline", result.best)
     plot.line(points, "plain")
     for depth, wer in points:

@@ -1,43 +1,7 @@
 """The report's tables as cells of plain text, shared by the screen, Markdown and HTML."""
 
-from dataclasses import dataclass
-
-from rescore.report.comparison import Comparison, Interval
-
-ABSENT = "-"
-
-
-@dataclass
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-
-    def without_empty_columns(self) -> "Table":
-        kept = [i for i in range(len(self.header)) if any(row[i] != ABSENT for row in self.rows)]
-        return Table([self.header[i] for i in kept], [[row[i] for i in kept] for row in self.rows])
-
-    def as_text(self) -> str:
-        lines = [self.header, *self.rows]
-        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-        return "\n".join(
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
-        )
-
-
-def percent(rate: float) -> str:
-    return f"{rate:.2%}"
-
-
-def p_value(p: float | None) -> str:
-    return "<0.001" if p is not None and p < 0.001 else _number(p, ".3f")
-
-
-def _number(value: float | None, spec: str = ",.1f") -> str:
-    return ABSENT if value is None else format(value, spec)
-
-
-def _interval(interval: Interval, sign: str = "") -> str:
-    return " to ".join(format(100 * end, f"{sign}z.2f") for end in interval)
+from rescore.report.cells import ABSENT, Table, as_csv, interval, number, p_value, percent, points
+from rescore.report.comparison import Comparison
 
 
 def _size(size: int | None) -> str:
@@ -50,22 +14,22 @@ def _with_baselines(result: Comparison, header: list[str], rows: list[list[str]]
     def baseline(name: str, cells: dict[str, str]) -> list[str]:
         return [name, *(cells.get(column, ABSENT) for column in header[1:])]
 
-    first = {"WER": percent(result.first_pass_wer)}
-    first["95% interval"] = _interval(result.first_pass_interval)
-    oracle = {"WER": percent(result.oracle_wer)}
+    first = {result.label: percent(result.first_pass)}
+    first["95% interval"] = interval(result.interval)
+    oracle = {result.label: percent(result.oracle)}
     rows = [baseline("first pass", first), *rows, baseline("oracle", oracle)]
     return Table(header, rows).without_empty_columns()
 
 
 def summary(result: Comparison) -> Table:
-    header = ["model", "perplexity", "size", "WER", "95% interval", "p", "p (Holm)"]
+    header = ["model", "perplexity", "size", result.label, "95% interval", "p", "p (Holm)"]
     rows = [
         [
             system.name,
-            _number(system.perplexity),
+            number(system.perplexity),
             _size(system.bytes),
-            percent(system.wer),
-            _interval(system.wer_interval),
+            percent(system.rate),
+            interval(system.interval),
             p_value(system.p_value),
             p_value(system.p_value_holm),
         ]
@@ -75,15 +39,15 @@ def summary(result: Comparison) -> Table:
 
 
 def error_rates(result: Comparison) -> Table:
-    header = ["model", "WER", "95% interval", "change", "its interval", "p", "p (Holm)"]
+    header = ["model", result.label, "95% interval", "change", "its interval", "p", "p (Holm)"]
     header += ["p against best", "helped", "hurt"]
     rows = [
         [
             system.name,
-            percent(system.wer),
-            _interval(system.wer_interval),
-            f"{100 * system.difference:+.2f}",
-            _interval(system.difference_interval, "+"),
+            percent(system.rate),
+            interval(system.interval),
+            points(system.difference),
+            interval(system.difference_interval, "+"),
             p_value(system.p_value),
             p_value(system.p_value_holm),
             p_value(system.p_value_against_best),
@@ -95,22 +59,38 @@ def error_rates(result: Comparison) -> Table:
     return _with_baselines(result, header, rows)
 
 
+def figures_as_csv(result: Comparison) -> str:
+    """The table's figures unrounded, with rates as fractions."""
+    metric = result.metric
+    header = ["model", metric, f"{metric}_low", f"{metric}_high", "difference"]
+    header += ["difference_low", "difference_high"]
+    named = ["p_value", "p_value_holm", "p_value_against_best", "better", "worse"]
+    named += ["perplexity", "perplexity_without_oov", "oov", "tokens", "ngrams", "bytes"]
+    rows: list[list[object]] = [["first pass", result.first_pass, *result.interval]]
+    for system in result.systems:
+        rows.append([system.name, system.rate, *system.interval, system.difference])
+        rows[-1] += [*system.difference_interval, *(getattr(system, name) for name in named)]
+    rows.append(["oracle", result.oracle])
+    width = len(header + named)
+    return as_csv(header + named, (row + [None] * (width - len(row)) for row in rows))
+
+
 def perplexities(result: Comparison) -> Table:
     header = ["model", "perplexity", "seen", "unseen", "known words only", "unknown / tokens"]
     header += ["vocabulary", "n-grams", "size", "training", "α"]
     rows = [
         [
             system.name,
-            _number(system.perplexity),
-            _number(system.perplexity_seen),
-            _number(system.perplexity_unseen),
-            _number(system.perplexity_without_oov),
+            number(system.perplexity),
+            number(system.perplexity_seen),
+            number(system.perplexity_unseen),
+            number(system.perplexity_without_oov),
             ABSENT if system.tokens is None else f"{system.oov:,} / {system.tokens:,}",
-            _number(system.vocabulary, ","),
-            _number(system.ngrams, ","),
+            number(system.vocabulary, ","),
+            number(system.ngrams, ","),
             _size(system.bytes),
             ABSENT if system.training_seconds is None else f"{system.training_seconds:.1f} s",
-            system.alpha if isinstance(system.alpha, str) else _number(system.alpha, ".3g"),
+            system.alpha if isinstance(system.alpha, str) else number(system.alpha, ".3g"),
         ]
         for system in result.systems
     ]
@@ -128,7 +108,10 @@ def provenance(result: Comparison) -> Table:
 
 def _setting(value: object) -> str:
     if isinstance(value, dict):
-        return "; ".join(f"{key.replace('_', ' ')}: {_setting(v)}" for key, v in value.items())
+        return (
+            "; ".join(f"{key.replace('_', ' ')}: {_setting(v)}" for key, v in value.items())
+            or "none"
+        )
     if isinstance(value, list):
         return ", ".join(map(_setting, value)) or "none"
     if isinstance(value, bool):

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from lmtrain.files import StrPath
+from rescore.metrics.truth import Metric
 from rescore.reranking.lists import DERIVED, Lists, decoder_weights
 from rescore.scorers import Scorer, load_scorer
 
 
-def inspect(lists: Lists, lms: Sequence[StrPath | Scorer] = ()) -> dict[str, Any]:
+def inspect(
+    lists: Lists, lms: Sequence[StrPath | Scorer] = (), *, metric: Metric = "wer"
+) -> dict[str, Any]:
     """Describe prepared lists and how each model fits them, as `rescore inspect --json` does."""
     nbest = lists.nbest
     facts: dict[str, Any] = {
@@ -33,17 +36,25 @@ def inspect(lists: Lists, lms: Sequence[StrPath | Scorer] = ()) -> dict[str, Any
             "oracle_wer": truth.oracle_wer,
             "missing": truth.missing,
             "extra": truth.extra,
-            "reconciled": truth.reconciled,
+            "reconciled": truth.rule.describe(),
+            "metric": metric,
+            "label": truth.label(metric),
         }
+        if metric == "cer":
+            facts |= {
+                "first_pass_cer": truth.by("cer").first_pass,
+                "oracle_cer": truth.by("cer").oracle,
+            }
     scorers = [load_scorer(lm) for lm in lms]
     models = [{"name": lm.name, **asdict(lm.coverage(lists.texts))} for lm in scorers]
     problems = [f"{model['name']}: {model['problem']}" for model in models if model["problem"]]
-    return facts | {"models": models, "warnings": doubts(lists) + problems}
+    return facts | {"models": models, "warnings": doubts(lists, metric) + problems}
 
 
-def doubts(lists: Lists) -> list[str]:
+def doubts(lists: Lists, metric: Metric) -> list[str]:
     """Signs that the lists are not what their owner thinks."""
     found = []
+    counted = lists.truth.by(metric) if lists.labels else None
     single = np.mean(lists.nbest.sizes == 1)
     if single > 0.9:
         found.append(
@@ -51,7 +62,7 @@ def doubts(lists: Lists) -> list[str]:
             f"{'nothing' if single == 1 else 'little'}; decode with a real beam "
             "(Whisper's num_return_sequences repeats its best result)"
         )
-    elif lists.labels and 0 < lists.labels.oracle_wer == lists.labels.first_pass_wer:
+    elif counted and 0 < counted.oracle == counted.first_pass:
         found.append("no hypothesis beats the first of its list, so reranking can gain nothing")
     if lists.order_agreement < 0.95:
         found.append(
@@ -59,9 +70,9 @@ def doubts(lists: Lists) -> list[str]:
             f"{lists.order_agreement:.0%} of the lists; it may have sorted by score per token, "
             "or by a score that is not in the file"
         )
-    if lists.labels and lists.labels.words.sum() > 50 and lists.labels.oracle_wer > 0.9:
+    if counted and counted.lengths[lists.nbest.starts].sum() > 50 and counted.oracle > 0.9:
         found.append(
-            f"even the oracle WER is {lists.labels.oracle_wer:.0%}; check that the references "
-            "belong to these lists and use the same units"
+            f"even the oracle {lists.truth.label(metric)} is {counted.oracle:.0%}; check that the "
+            "references belong to these lists and use the same units"
         )
     return found

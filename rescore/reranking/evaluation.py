@@ -1,8 +1,11 @@
-"""Did it help? WER, its interval and a paired test for one choice of hypotheses."""
+"""Did it help? The error rate, its interval and a paired test for one choice of hypotheses."""
 
 from dataclasses import dataclass
 
-from rescore.metrics.significance import Groups, PairedTest, paired_test, wer_interval
+from rescore.metrics.analysis import Interval, against, intervals
+from rescore.metrics.edits import error_rate
+from rescore.metrics.significance import PairedTest
+from rescore.metrics.truth import Metric
 from rescore.nbest import Ints
 from rescore.reranking.lists import Lists
 
@@ -12,33 +15,37 @@ class Evaluation:
     wer: float
     errors: int
     words: int
-    wer_interval: tuple[float, float]
+    cer: float
     paired: PairedTest
-    """Against the baseline."""
+    """Against the baseline, in the chosen metric."""
     resampled: str
     """The unit of the interval and the test: `speaker` or `utterance`."""
     groups: int
-
-
-def resampling_groups(lists: Lists) -> Groups:
-    return lists.groups.for_resampling(lists.truth.scored)
+    wer_interval: Interval
+    cer_interval: Interval | None = None
+    """Given if the metric is CER."""
 
 
 def evaluate(
-    lists: Lists, picks: Ints, baseline: Ints | None = None, *, seed: int = 0
+    lists: Lists,
+    picks: Ints,
+    baseline: Ints | None = None,
+    *,
+    metric: Metric = "wer",
+    seed: int = 0,
 ) -> Evaluation:
     """Judge one row an utterance against `baseline`'s rows, by default the first pass."""
-    truth, groups = lists.truth, resampling_groups(lists)
-    scored = Groups(groups.index[truth.scored], groups.unit)
+    truth, groups = lists.truth, lists.groups
     baseline = lists.nbest.starts if baseline is None else baseline
-    errors, words = truth.errors[picks][truth.scored], truth.words[truth.scored]
-    before = truth.errors[baseline][truth.scored]
+    errors, words = (int(counts.sum()) for counts in truth.chosen("wer", picks))
+    units = groups.among(truth.scored)
     return Evaluation(
-        wer=truth.wer(picks),
-        errors=int(errors.sum()),
-        words=int(words.sum()),
-        wer_interval=wer_interval(errors, words, scored, seed=seed),
-        paired=paired_test(errors, before, words, scored, seed=seed),
-        resampled=groups.unit,
-        groups=len(set(scored.index.tolist())),
+        wer=error_rate(errors, words),
+        errors=errors,
+        words=words,
+        cer=truth.rate("cer", picks),
+        paired=against((truth, picks), (truth, baseline), groups, metric, seed),
+        resampled=units.unit,
+        groups=units.present,
+        **intervals(truth, picks, groups, metric, seed),
     )

@@ -8,13 +8,14 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmtrain.errors import InputError
+from rescore.metrics.edits import count_words
+from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.significance import Groups, group_by_speaker
-from rescore.metrics.wer import Missing, count_words, distances, error_rate, match_utterances
+from rescore.metrics.truth import Truth
 from rescore.nbest import Floats, Ints, NBest
-from rescore.runtime.parallel import map_blocks
+from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
 
 Duplicates = Literal["max", "sum"]
@@ -22,63 +23,6 @@ Duplicates = Literal["max", "sum"]
 WORD_COUNT, CHAR_COUNT, RANK, RESCORED = "word_count", "char_count", "log_rank", "rescored"
 DERIVED = (WORD_COUNT, CHAR_COUNT, RANK, RESCORED)
 """Columns that rescoring writes itself, and so ignores in its input."""
-_BLOCK = 30_000
-
-
-@dataclass
-class Truth:
-    """The references of some lists, and the errors of every hypothesis."""
-
-    references: list[str]
-    """One an utterance, as compared."""
-    hypotheses: list[str]
-    """One a row, as compared."""
-    offsets: Ints
-    scored: NDArray[np.bool_]
-    """False for an utterance without a reference. It has no words and no errors."""
-    missing: list[str]
-    extra: list[str]
-    reconciled: list[str]
-
-    @cached_property
-    def words(self) -> Ints:
-        """The length of each reference."""
-        return count_words(self.references)
-
-    @cached_property
-    def errors(self) -> Ints:
-        """The word errors of each row."""
-        return self._distances(characters=False)
-
-    @cached_property
-    def character_errors(self) -> Ints:
-        return self._distances(characters=True)
-
-    def wer(self, picks: Ints) -> float:
-        """The pooled WER of one chosen row an utterance."""
-        return error_rate(self.errors[picks].sum(), self.words.sum())
-
-    @property
-    def first_pass_wer(self) -> float:
-        return self.wer(self.offsets[:-1])
-
-    @property
-    def oracle_wer(self) -> float:
-        fewest = np.minimum.reduceat(self.errors, self.offsets[:-1])
-        return error_rate(fewest.sum(), self.words.sum())
-
-    def _distances(self, characters: bool) -> Ints:
-        bounds = list(pairwise(self.offsets.tolist()))
-
-        def count(block: slice) -> Ints:
-            errors: list[int] = []
-            for reference, (start, end) in zip(self.references[block], bounds[block], strict=True):
-                errors += distances(reference, self.hypotheses[start:end], characters)
-            return np.array(errors, dtype=np.int64)
-
-        size = _BLOCK * len(bounds) // len(self.hypotheses) + 1
-        errors = np.concatenate(map_blocks(count, len(bounds), size, "counting errors"))
-        return errors * np.repeat(self.scored, np.diff(self.offsets))
 
 
 @dataclass
@@ -114,15 +58,38 @@ class Lists:
         return float(np.mean(nbest.best(nbest.total(decoder_weights(nbest))) == nbest.starts))
 
     @cached_property
-    def fingerprints(self) -> list[str]:
+    def references(self) -> list[str]:
+        """Each utterance's reference, normalised as `texts` are."""
+        return self.rules.apply([text or "" for text in self.truth.written])
+
+    def fingerprints(self, references: list[str] | None = None) -> list[str]:
         """Each utterance's identity. Ids alone will not do: some formats number from zero."""
-        rows = zip(self.nbest.ids, self.nbest.starts.tolist(), self.truth.references, strict=True)
-        return [f"{name}\t{self.texts[row]}\t{reference}" for name, row, reference in rows]
+        firsts = [self.texts[row] for row in self.nbest.starts.tolist()]
+        rows = zip(self.nbest.ids, firsts, references or self.references, strict=True)
+        return list(map("\t".join, rows))
 
     @cached_property
     def digest(self) -> str:
-        joined = "\n".join(sorted(self.fingerprints))
-        return hashlib.sha256(joined.encode(errors="replace")).hexdigest()
+        return digest_of(self.fingerprints())
+
+    def under(self, rule: ErrorRule) -> "Lists":
+        """The same lists, with their errors counted by `rule`."""
+        return replace(self, labels=replace(self.truth, rule=rule))
+
+
+def digest_of(fingerprints: list[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(fingerprints)).encode(errors="replace")).hexdigest()
+
+
+def scored_alike(lists: Lists, dev: Lists | None) -> tuple[Lists, Lists | None]:
+    """Both sets under the rules of `lists`, with Turkish casing if either set shows it."""
+    if not (dev and dev.labels and lists.labels):
+        return lists, dev
+    if dev.truth.rule.turkish and not (lists.truth.rule.turkish or lists.rules.language):
+        lists = lists.under(ErrorRule(replace(lists.rules, language="tr")))
+    ours, theirs = lists.truth.rule, dev.truth.rule
+    same = (ours.rules, ours.turkish) == (theirs.rules, theirs.turkish)
+    return lists, dev if same else dev.under(ours)
 
 
 def prepare(
@@ -151,10 +118,9 @@ def prepare(
     nbest.scores[RANK] = 0.0 - np.log1p(nbest.ranks)
     lists = Lists(nbest, texts, rows, read, rules, duplicates)
     if references:
-        said = rules.apply([references.get(name, "") for name in nbest.ids])
-        said, heard, changes = rules.make_comparable(said, texts)
-        scored = np.array([name in references for name in nbest.ids])
-        lists.labels = Truth(said, heard, nbest.offsets, scored, absent, extra, changes)
+        rule = ErrorRule(rules, references.values())
+        written = [references.get(name) for name in nbest.ids]
+        lists.labels = Truth(rule, written, nbest.texts, nbest.offsets, absent, extra)
     return lists
 
 

@@ -1,18 +1,23 @@
 """The files that `rescore run` leaves, and the report among them."""
 
 import json
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lmtrain.files import StrPath, atomic_output, write_text
+from lmtrain.files import StrPath, atomic_output, write_all, write_text
 from rescore.formats import write_jsonl, write_kaldi_text
-from rescore.formats.reader import paused_collector
+from rescore.formats.recognition import paused_collector
+from rescore.metrics.analysis import analyse_choices
+from rescore.metrics.truth import Metric
 from rescore.metrics.wer import count_errors
+from rescore.nbest import Ints
+from rescore.report.analysis import analysis_files
 from rescore.reranking.diagnosis import inspect
 from rescore.reranking.evaluation import evaluate
-from rescore.reranking.lists import decoder_weights
+from rescore.reranking.lists import Lists, decoder_weights
 from rescore.reranking.stages import Reranking
 
 REPORT_VERSION = 1
@@ -21,16 +26,22 @@ FILES = ("best.txt", "nbest.jsonl", "weights.json", "report.json")
 
 def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
     """The contents of `report.json`."""
-    lists, picks = result.lists, result.picks
-    report: dict[str, Any] = {"version": REPORT_VERSION}
+    lists, picks, metric = result.lists, result.picks, result.metric
+    report: dict[str, Any] = {"version": REPORT_VERSION, "metric": metric}
+    described = inspect(lists, metric=metric)
+    del described["models"]
     if truth := lists.labels:
-        heard = [truth.hypotheses[row] for row in picks[truth.scored].tolist()]
-        said = [text for text, scored in zip(truth.references, truth.scored, strict=True) if scored]
-        report |= asdict(count_errors(said, heard))
-        report |= {"first_pass_wer": truth.first_pass_wer, "oracle_wer": truth.oracle_wer}
+        report |= asdict(count_errors(truth, picks))
+        rates = [
+            f"{which}_{rate}" for rate in ("wer", metric) for which in ("first_pass", "oracle")
+        ]
+        report |= {key: described[key] for key in ("label", *rates)}
         if result.tuning.held_out:
-            judged = evaluate(lists, picks, seed=seed)
-            report |= {"wer_interval": judged.wer_interval, **asdict(judged.paired)}
+            judged = evaluate(lists, picks, metric=metric, seed=seed)
+            report |= {
+                f"{rate}_interval": getattr(judged, f"{rate}_interval") for rate in ("wer", metric)
+            }
+            report |= asdict(judged.paired)
             report |= {"resampled": judged.resampled, "groups": judged.groups, "seed": seed}
     models = [
         {
@@ -41,8 +52,6 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
         }
         for column, scorer in result.scorers.items()
     ]
-    described = inspect(lists)
-    del described["models"]
     return report | {
         "changed": int((picks != result.nbest.starts).sum()),
         "weights": result.weights.columns,
@@ -59,8 +68,16 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
 
 @paused_collector()
 def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]:
-    """Write `FILES`, none of which appears until all are whole. Returns the report."""
+    """Write `FILES` and, with references, the error analysis. Returns the report.
+
+    No file appears until all are whole.
+    """
     report = summarise(result, seed=seed)
+    analysis = (
+        explain(result.lists, {"rescored": result.picks}, result.metric)
+        if result.lists.labels
+        else {}
+    )
     with ExitStack() as stack:
         best, nbest, weights, summary = [
             stack.enter_context(atomic_output(Path(folder, name))) for name in FILES
@@ -69,4 +86,14 @@ def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]
         write_jsonl(result.reranked(), nbest)
         result.weights.save(weights)
         write_text(summary, json.dumps(report, indent=2) + "\n")
+        write_all({Path(folder, name): data for name, data in analysis.items()})
     return report
+
+
+def explain(lists: Lists, picks: Mapping[str, Ints], metric: Metric) -> dict[str, str | bytes]:
+    """The files of the error analysis, for the first pass and some named choices of rows."""
+    nbest = lists.nbest
+    choices = {
+        name: (lists.truth, rows) for name, rows in {"first pass": nbest.starts, **picks}.items()
+    }
+    return analysis_files(analyse_choices(nbest.ids, choices, nbest.speakers, metric))

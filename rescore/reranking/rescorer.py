@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from rescore.reranking.lists import prepare
 from rescore.reranking.selection import order_by_risk, order_by_score
 from rescore.reranking.weights import Weights
 from rescore.scorers import Scorer
+from rescore.text.error_rule import ErrorRule
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,12 @@ class Rescorer:
         nbest = with_columns(lists, self.scorers)
         totals = weights.total(nbest)
         logs = log_softmax(totals * weights.posterior_scale, nbest.offsets)
-        order = (
-            order_by_risk(nbest, lists.texts, logs) if self.mbr else order_by_score(nbest, totals)
-        )
+        if self.mbr:
+            order = order_by_risk(
+                nbest, weights.risk_tokens(lists, self._rule, weights.metric), logs
+            )
+        else:
+            order = order_by_score(nbest, totals)
         values = {name: column.tolist() for name, column in nbest.scores.items()}
         return [
             Hypothesis(
@@ -84,6 +89,10 @@ class Rescorer:
             )
             for row in order.tolist()
         ]
+
+    @cached_property
+    def _rule(self) -> ErrorRule:
+        return ErrorRule(self.weights.rules)
 
     def _check_once(self, texts: list[str]) -> None:
         """One list is too little evidence to stop a running service, so this only warns."""

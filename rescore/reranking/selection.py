@@ -1,11 +1,12 @@
 """Ordering each list by score, or by minimum Bayes risk."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from lmtrain.console import progress
-from rescore.metrics.wer import pairwise_distances
+from rescore.metrics.edits import pairwise_distances
 from rescore.nbest import Floats, Ints, NBest, log_softmax
 
 MBR_DEPTH = 50
@@ -19,15 +20,16 @@ def order_by_score(nbest: NBest, totals: Floats) -> Ints:
     return np.lexsort((-totals, nbest.owners))
 
 
-def order_by_risk(nbest: NBest, texts: list[str], log_posteriors: Floats) -> Ints:
-    """All rows, by expected word errors against the rest of their list.
+def order_by_risk(nbest: NBest, tokens: Sequence[Sequence[str]], log_posteriors: Floats) -> Ints:
+    """All rows, by expected errors against the rest of their list.
 
-    `log_posteriors` may be off by a constant in each list.
+    `tokens` are each row's words or characters. `log_posteriors` may be off by a constant in
+    each list.
     """
     posteriors = np.exp(log_softmax(MBR_SHARPNESS * log_posteriors, nbest.offsets))
     order = order_by_score(nbest, log_posteriors)
     for start, end in progress(pairwise(nbest.offsets.tolist()), "MBR", len(nbest.ids)):
         rows = order[start : min(end, start + MBR_DEPTH)]
-        risks = pairwise_distances([texts[row] for row in rows.tolist()]) @ posteriors[rows]
+        risks = pairwise_distances([tokens[row] for row in rows.tolist()]) @ posteriors[rows]
         rows[:] = rows[np.argsort(risks.round(12), kind="stable")]
     return order

@@ -10,14 +10,23 @@ from numpy.typing import NDArray
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath
+from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import Floats, Ints, NBest, spread
 from rescore.reranking.columns import check_coverage, name_scorers, with_columns
-from rescore.reranking.lists import DERIVED, RANK, RESCORED, WORD_COUNT, Lists, decoder_weights
+from rescore.reranking.lists import (
+    DERIVED,
+    RANK,
+    RESCORED,
+    WORD_COUNT,
+    Lists,
+    decoder_weights,
+    scored_alike,
+)
 from rescore.reranking.selection import order_by_risk, order_by_score
 from rescore.reranking.weights import Weights
 from rescore.scorers import Coverage, Scorer
+from rescore.text.error_rule import ErrorRule
 
-Metric = Literal["wer", "cer"]
 Method = Literal["dev", "cross-validation", "saved", "untuned"]
 
 FOLDS = 5
@@ -51,6 +60,7 @@ class Reranking:
     scorers: dict[str, Scorer]
     coverage: dict[str, Coverage]
     mbr: bool
+    metric: Metric
 
     @property
     def picks(self) -> Ints:
@@ -76,19 +86,21 @@ def rerank(
     dev: Lists | None = None,
     weights: Weights | None = None,
     mbr: bool = False,
-    metric: Metric = "wer",
+    metric: Metric | None = None,
     force: bool = False,
 ) -> Reranking:
     """Rerank prepared lists with language models.
 
     The weights are `weights`, or are tuned on `dev` to minimise `metric`. With neither, they are
     cross-validated if the lists have references, and otherwise guessed from the scores' scale.
+    `metric` is by default that of `weights`, or WER. The report is about it too.
     `force` accepts a model that seems unable to read the lists.
     """
     if dev is not None and weights is not None:
         raise InputError("give either dev lists to tune on or saved weights, not both")
-    if metric not in ("wer", "cer"):
-        raise InputError(f"the metric must be wer or cer, not {metric!r}")
+    metric = metric or (weights.metric if weights else "wer")
+    check_metric(metric)
+    lists, dev = scored_alike(lists, dev)
     unseen = None if dev is None else _usable_dev(dev, lists)
     scorers = weights.scorers(lms) if weights else name_scorers(lms, lists)
     coverage = {name: check_coverage(lm, lists.texts, force) for name, lm in scorers.items()}
@@ -121,10 +133,12 @@ def rerank(
             rows = np.repeat(folds == fold, nbest.sizes)
             totals[rows] = others.total(nbest)[rows]
             log_posteriors[rows] = totals[rows] * others.posterior_scale
-    order = (
-        order_by_risk(nbest, lists.texts, log_posteriors) if mbr else order_by_score(nbest, totals)
-    )
-    return Reranking(lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr)
+    if mbr:
+        rule = lists.truth.rule if lists.labels else ErrorRule(lists.rules)
+        order = order_by_risk(nbest, weights.risk_tokens(lists, rule, metric), log_posteriors)
+    else:
+        order = order_by_score(nbest, totals)
+    return Reranking(lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr, metric)
 
 
 def tune(
@@ -138,7 +152,7 @@ def tune(
     # SciPy takes longer to import than everything else together.
     from rescore.tuning.tune import posterior_scale, tune_columns
 
-    errors = lists.truth.errors if metric == "wer" else lists.truth.character_errors
+    errors = lists.truth.by(metric).errors
     decoder = decoder_weights(lists.nbest)
     explained = lists.order_agreement >= 0.99
     # Where the scores do not explain the decoder's order, the order itself is evidence.
@@ -149,7 +163,13 @@ def tune(
         first_pass = decoder if decoder and lists.order_agreement == 1 else {RANK: 1.0}
         found = dict.fromkeys(columns, 0.0) | first_pass
     scale = posterior_scale(nbest, errors, nbest.total(found), use)
-    return Weights(found, _specs(scorers), scale, lists.rules, lists.duplicates, lists.digest)
+    # New lists must be scored alike, whatever their own references show.
+    rules = (
+        replace(lists.rules, language=lists.rules.language or "tr")
+        if lists.truth.rule.turkish
+        else lists.rules
+    )
+    return Weights(found, _specs(scorers), scale, rules, lists.duplicates, lists.digest, metric)
 
 
 def assign_folds(lists: Lists) -> Ints:
@@ -179,8 +199,8 @@ def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
             f"the dev lists have the scores {sorted(theirs)} and the others {sorted(ours)}; "
             "tune on lists from the same decoder"
         )
-    tested = set(lists.fingerprints if lists.labels else ())
-    unseen = np.array([fingerprint not in tested for fingerprint in dev.fingerprints])
+    tested = set(lists.fingerprints() if lists.labels else ())
+    unseen = np.array([fingerprint not in tested for fingerprint in dev.fingerprints()])
     if unseen.all():
         return unseen
     fact = f"{(~unseen).sum()} of {len(unseen)} dev utterances are also being scored"
@@ -194,8 +214,8 @@ def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
 def _reuse(weights: Weights, lists: Lists) -> Tuning:
     if unweighted := sorted(lists.nbest.scores.keys() - weights.columns.keys() - set(DERIVED)):
         notes.warning(f"the weights say nothing of {', '.join(unweighted)}, which will be ignored")
-    if lists.labels and weights.tuned_on == lists.digest:
-        description = "tuned on these very lists, so the WER is not a held-out result"
+    if lists.labels and weights.were_tuned_on(lists):
+        description = "tuned on these very lists, so the error rate is not a held-out result"
         notes.warning(f"the weights were {description}; drop --weights to cross-validate")
         return Tuning("saved", description, held_out=False)
     return Tuning("saved", "saved from an earlier tuning")

@@ -5,19 +5,23 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from lmtrain.files import StrPath, read_text, write_text
-from lmtrain.normalize import TextPolicy
+from lmtrain.normalize import Case, TextPolicy
+from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import Floats, NBest
-from rescore.reranking.lists import RANK, Duplicates
+from rescore.reranking.lists import RANK, Duplicates, Lists, digest_of
 from rescore.scorers import Scorer, load_scorer
+from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import TextRules
+from rescore.text.tokens import split_words
 
-VERSION = 1
+VERSION = 2
 MAX_WEIGHT = 1e100
 
 
@@ -33,6 +37,10 @@ class Weights:
     duplicates: Duplicates = "max"
     tuned_on: str | None = None
     """A hash of the tuning set, by which a figure tuned on itself is recognised."""
+    metric: Metric = "wer"
+    """What tuning minimised."""
+    version: int = VERSION
+    """Weights of version 1 keep the spelling and the MBR under which they were tuned."""
 
     def __post_init__(self) -> None:
         self.columns = {name: _number(name, weight) for name, weight in self.columns.items()}
@@ -50,6 +58,22 @@ class Weights:
         used = {name: weight for name, weight in self.columns.items() if weight}
         return used in ({name: w for name, w in first_pass.items() if w}, {RANK: 1.0})
 
+    def were_tuned_on(self, lists: Lists) -> bool:
+        if self.version > 1 or self.tuned_on in (None, lists.digest):
+            return self.tuned_on == lists.digest
+        # Version 1 hashed the references after fitting their case and punctuation to the lists.
+        policies = product(get_args(Case), (False, True))
+        fitted = (TextRules(TextPolicy(*policy)).apply(lists.references) for policy in policies)
+        return any(self.tuned_on == digest_of(lists.fingerprints(each)) for each in fitted)
+
+    def risk_tokens(self, lists: Lists, rule: ErrorRule, metric: Metric) -> Sequence[Sequence[str]]:
+        """The words or characters of each row, between which MBR counts errors."""
+        if self.version == 1:
+            return list(map(split_words, lists.texts))
+        return list(
+            map(split_words if metric == "wer" else rule.characters, rule.apply(lists.nbest.texts))
+        )
+
     def scorers(self, lms: Sequence[StrPath | Scorer] = ()) -> dict[str, Scorer]:
         """Open the models by column. `lms` replace the saved ones, matched by name or in order.
 
@@ -66,6 +90,8 @@ class Weights:
                 f"but {len(lms)} were given; give the same number, or tune again"
             )
         scorers = [load_scorer(lm) for lm in lms or self.models.values()]
+        if self.version == 1:
+            scorers = [scorer.as_in_version_1() for scorer in scorers]
         if not self.models:
             return dict(zip(columns, scorers, strict=True))
         found: dict[str, Scorer] = {}
@@ -83,13 +109,14 @@ class Weights:
 
     def save(self, path: StrPath) -> None:
         saved = {
-            "version": VERSION,
+            "version": self.version,
             "weights": self.columns,
             "models": self.models,
             "posterior_scale": self.posterior_scale,
             "text": self.rules.as_dict(),
             "duplicates": self.duplicates,
             "tuned_on": self.tuned_on,
+            "metric": self.metric,
         }
         write_text(path, json.dumps(saved, indent=2) + "\n")
 
@@ -120,8 +147,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _parse(saved: Any) -> Weights:
     if not isinstance(saved, dict) or not isinstance(saved.get("weights"), dict):
         raise InputError('expected an object like {"weights": {"acoustic": 1, "lm1": 0.4}}')
-    if saved.get("version", VERSION) not in (VERSION, str(VERSION)):
-        raise InputError(f"has version {saved['version']!r}, and this release reads {VERSION}")
+    version = saved.get("version", VERSION)
+    if version not in (1, 2, "1", "2"):
+        raise InputError(f"has version {version!r}, and this release reads up to {VERSION}")
     columns = saved["weights"]
     if all(weight == 0 for weight in columns.values()):
         raise InputError("gives no column a weight; set one, or tune again")
@@ -137,7 +165,9 @@ def _parse(saved: Any) -> Weights:
     if duplicates not in ("max", "sum"):
         raise InputError('"duplicates" must be "max" or "sum"')
     rules = _parse_rules(_field(saved, "text", {}))
-    return Weights(columns, models, scale, rules, duplicates, _field(saved, "tuned_on", "") or None)
+    tuned_on, metric = _field(saved, "tuned_on", "") or None, _field(saved, "metric", "wer")
+    check_metric(metric)
+    return Weights(columns, models, scale, rules, duplicates, tuned_on, metric, int(version))
 
 
 def _parse_rules(text: dict[str, Any]) -> TextRules:
@@ -149,7 +179,13 @@ def _parse_rules(text: dict[str, Any]) -> TextRules:
     noise = _field(text, "noise", [])
     if not all(isinstance(token, str) for token in noise):
         raise InputError('"noise" must be a list of tokens')
-    return TextRules(policy, tuple(noise), _field(text, "exact", False))
+    word_map = _field(text, "word_map", {})
+    if not all(isinstance(replacement, str) for replacement in word_map.values()):
+        raise InputError('"word_map" must give a text for each word')
+    # A normalizer's name is only ever looked up among the installed plugins.
+    normalizer, language = (_field(text, key, "") or None for key in ("normalizer", "language"))
+    exact = _field(text, "exact", False)
+    return TextRules(policy, tuple(noise), exact, normalizer, word_map, language)
 
 
 def _field(saved: dict[str, Any], key: str, default: Any) -> Any:

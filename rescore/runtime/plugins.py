@@ -1,4 +1,4 @@
-"""Formats, scorers and decoders, found through entry points. The built-in ones are too."""
+"""Formats, scorers, decoders and normalisers, found through entry points, built in or not."""
 
 import functools
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,7 +8,7 @@ from lmtrain.errors import InputError
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-Kind = Literal["formats", "scorers", "decoders"]
+Kind = Literal["formats", "scorers", "decoders", "normalizers"]
 
 
 @functools.cache

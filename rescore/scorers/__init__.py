@@ -56,6 +56,10 @@ class Scorer(ABC):
         """One score for each word and one for `</s>`, or none if the model cannot say."""
         return []
 
+    def as_in_version_1(self) -> "Scorer":
+        """This scorer as it was for version 1 weights, so that they keep their picks."""
+        return self
+
     @property
     def name(self) -> str:
         """A short label for tables and messages."""

@@ -14,7 +14,7 @@ from lmtrain.errors import InputError, require
 from lmtrain.normalize import EOS
 from rescore.scorers import Coverage, Scorer, WordScore
 from rescore.scorers.prefix_tree import PrefixTree, pack
-from rescore.text.rules import is_noise
+from rescore.text.tokens import is_noise
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -1,5 +1,6 @@
 """An n-gram model: a KenLM binary, or an ARPA file of any dialect and order."""
 
+import copy
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -32,9 +33,17 @@ class NgramScorer(Scorer):
     def __init__(self, path: StrPath) -> None:
         self.spec = os.path.abspath(path)
         self.model = model = open_model(path)
-        self.spelling = Spelling(model.words, self.model.unigram)
         unknown = self.model.unigram(UNK)
         self._refund = CLOSED_VOCABULARY_LOG10 - unknown if unknown < _LOG10_ZERO else 0.0
+        self._spell_with(Spelling(model.words, model.unigram))
+
+    def as_in_version_1(self) -> "NgramScorer":
+        scorer = copy.copy(self)
+        scorer._spell_with(Spelling(self.model.words, self.model.unigram, version_1=True))
+        return scorer
+
+    def _spell_with(self, spelling: Spelling) -> None:
+        self.spelling = spelling
         self._spelled_tallies = WordCache(self._tally)
         self._raw_tallies = WordCache(
             lambda word: self._tally(word) if self.spelling.keeps(word) else complex("nan")

@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from lmtrain.normalize import BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
+from lmtrain.normalize import APOSTROPHES, BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
 from rescore.scorers import Coverage
-from rescore.text.rules import is_noise, join_pieces, sample, split_words
+from rescore.text.tokens import DECODER_TAGS, is_noise, join_pieces, sample, split_words
 
 _BOUNDARIES = (WORD_BOUNDARY, "<space>", "▁", "_")
 _PIECE_MARKS = ("▁", "Ġ", "##")
 _UNPUNCTUATED = TextPolicy(strip_punctuation=True)
+_ONE_APOSTROPHE = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
 _IN_CONTEXT = "\n"
 _CACHED_WORDS = 1 << 18
 _ENOUGH_TOKENS = 100
@@ -28,6 +29,11 @@ Spelled = tuple[tuple[str, ...], str | None]
 
 def _fold(word: str) -> str:
     return word.lower() if word.isascii() else unicodedata.normalize("NFC", word.casefold())
+
+
+def _loosely(word: str) -> str:
+    """Folded, with one apostrophe and without the second dot that folding leaves on `İ`."""
+    return _fold(word).translate(_ONE_APOSTROPHE).replace("i\u0307", "i")
 
 
 def _is_tag(word: str) -> bool:
@@ -68,7 +74,11 @@ class WordCache(dict[str, T]):
 class Spelling:
     """Maps text onto a vocabulary. `unigram` gives a known word's log10 probability."""
 
-    def __init__(self, vocabulary: Sequence[str], unigram: Callable[[str], float]) -> None:
+    def __init__(
+        self, vocabulary: Sequence[str], unigram: Callable[[str], float], version_1: bool = False
+    ) -> None:
+        """Version 1 weights were tuned with tags and other apostrophes as unknown words."""
+        self._version_1 = version_1
         words = [word for word in vocabulary if word not in (BOS, EOS, UNK, "<UNK>")]
         self.known = frozenset(words)
         self._examples = words[:5]
@@ -135,6 +145,8 @@ class Spelling:
             return (usual,), "re-cased"
         if is_noise(word):
             return (), "noise labels skipped"
+        if not self._version_1 and (respelled := self._respell(word, caseless)):
+            return respelled
         if self._characters and word in _BOUNDARIES:
             return tuple(self._boundary), "word boundaries respelled"
         parts = _UNPUNCTUATED.tokens(word)
@@ -147,6 +159,19 @@ class Spelling:
             if len(parts) <= 1 or self.known.issuperset(tokens):
                 return tuple(tokens), "punctuation removed"
         return (word,), None
+
+    def _respell(self, word: str, caseless: bool) -> Spelled | None:
+        if "<" in word and (bare := DECODER_TAGS.sub("", word)) != word:
+            return self._word(bare, caseless)[0], "decoder tags skipped"
+        for written in (word, word.replace("I", "ı")):
+            key = _loosely(written)
+            if usual := self._usual.get(key) or self._by_loose_form.get(key):
+                return (usual,), "apostrophes or Turkish casing respelled"
+        return None
+
+    @functools.cached_property
+    def _by_loose_form(self) -> dict[str, str]:
+        return {_loosely(fold): word for fold, word in self._usual.items() if not fold.isascii()}
 
     def coverage(self, texts: Sequence[str]) -> Coverage:
         """Measure the fit on a sample of the texts."""

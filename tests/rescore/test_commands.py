@@ -7,6 +7,7 @@ import pytest
 
 import rescore
 from rescore.cli import COMMANDS, main
+from rescore.report.analysis import ANALYSIS_FILES
 from tests.rescore.toys import cli, noisy_lists, write_arpa, write_set
 
 
@@ -41,6 +42,7 @@ def test_run_writes_files_that_agree(files, run):
         "nbest.jsonl",
         "weights.json",
         "report.json",
+        *ANALYSIS_FILES,
     }
     report = json.loads((out / "report.json").read_text())
     assert report["oracle_wer"] <= report["wer"] < 0.6 * report["first_pass_wer"]

@@ -57,7 +57,7 @@ def data(tmp_path_factory):
 
 def run(data, output, *options, command="compare"):
     lists = [data / "test.jsonl", "--ref", data / "test.ref"]
-    lists += ["--dev", data / "dev.jsonl", "--dev-ref", data / "dev.ref"]
+    lists += ["--dev", data / "dev.jsonl", "--dev-ref", data / "dev.ref", "--exact-text"]
     return main([command, *map(str, [*lists, "-o", output, *options])])
 
 
@@ -259,6 +259,6 @@ def test_bounds_fit_exactly_when_the_pairwise_constraints_hold():
 )
 def test_the_verdict_claims_no_more_than_the_tests_show(wer, p, p_rival, words):
     best, rival = object.__new__(System), object.__new__(System)
-    vars(best).update(name="a", wer=wer, p_value_holm=p)
-    vars(rival).update(name="b", wer=0.3, p_value_against_best=p_rival)
-    assert words in verdict([best, rival], best, 0.2)
+    vars(best).update(name="a", wer=wer, cer_interval=None, p_value_holm=p)
+    vars(rival).update(name="b", wer=0.3, cer_interval=None, p_value_against_best=p_rival)
+    assert words in verdict([best, rival], best, 0.2, "WER")

@@ -46,6 +46,6 @@ def test_scores_and_errors_do_not_depend_on_the_blocks(tmp_path, monkeypatch):
         return lists.truth.errors.tolist(), lm.score(lists.texts).tolist()
 
     whole = compute()
-    monkeypatch.setattr("rescore.reranking.lists._BLOCK", 7)
+    monkeypatch.setattr("rescore.metrics.truth._BLOCK", 7)
     monkeypatch.setattr("rescore.scorers.ngram._BLOCK", 7)
     assert compute() == whole

@@ -39,8 +39,8 @@ def test_named_speakers_win_over_ids():
 
 
 def test_too_few_speakers_are_resampled_by_utterance():
-    assert Groups(np.arange(50) % 5, "speaker").for_resampling().unit == "utterance"
-    assert Groups(np.arange(50) % 6, "speaker").for_resampling().unit == "speaker"
+    assert Groups(np.arange(50) % 5, "speaker").among([True] * 50).unit == "utterance"
+    assert Groups(np.arange(50) % 6, "speaker").among([True] * 50).unit == "speaker"
 
 
 def test_small_tests_enumerate_every_flip():

@@ -10,7 +10,7 @@ WEIGHTS = Weights(
     {"acoustic": 1.0, "lm1": 0.4, "lm2": 1e-7},
     {"lm1": "grammar:1", "lm2": "grammar:2"},
     0.5,
-    TextRules(TextPolicy("lower", True), ("<é>",)),
+    TextRules(TextPolicy("lower", True), ("<é>",), False, "whisper-english", {"uh": ""}, "tr"),
     "sum",
     "abc",
 )
@@ -48,7 +48,7 @@ def test_weights_survive_editors(saved, resave):
         ('{"weights": {"acoustic": true}}', "number"),
         ('{"weights": {"acoustic": 1, "acoustic": 2}}', "twice"),
         ('{"weights": {"acoustic": 0}}', "no column"),
-        ('{"version": 2, "weights": {"acoustic": 1}}', "version 2"),
+        ('{"version": 3, "weights": {"acoustic": 1}}', "version 3"),
         ('{"weights": {"acoustic": 1}, "models": {"lm1": "a.bin"}}', "has no weight"),
         ("[" * 100_000, "my weights.json"),
     ],

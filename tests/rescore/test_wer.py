@@ -1,15 +1,12 @@
 import json
 import random
-import re
-import shutil
-import subprocess
 import unicodedata
 
 import jiwer
 import pytest
 
-from rescore import InputError, TextPolicy, TextRules, align, word_error_rate, write_trn
-from rescore.metrics.wer import distances
+from rescore import InputError, TextPolicy, TextRules, align, word_error_rate
+from rescore.metrics.edits import distances
 from tests.rescore.toys import cli, edit_distance
 
 
@@ -69,38 +66,6 @@ def test_composed_and_decomposed_accents_are_one_word():
     assert wer("café", unicodedata.normalize("NFD", "café")).errors == 0
 
 
-@pytest.mark.parametrize(
-    ("reference", "hypothesis", "exact_errors"),
-    [
-        ("RED FOX", "red fox", 2),
-        ("RED FOX <unk>", "Red fox. <unk>", 2),
-        ("Yes, it's red.", "yes it's red", 2),
-        ("red fox", "<sil> red [NOISE] fox", 2),
-        ("red fox", "▁red ▁f ox", 3),
-        ("red fox", "red f@@ ox", 2),
-    ],
-)
-def test_a_distinction_made_by_one_side_only_is_not_an_error(reference, hypothesis, exact_errors):
-    result = wer(reference, hypothesis)
-    assert result.errors == 0
-    assert result.reconciled
-    assert wer(reference, hypothesis, exact=True).errors == exact_errors
-
-
-def test_a_distinction_made_by_both_sides_counts():
-    assert wer("Red Fox", "Red fox").errors == 1
-    assert wer("red, fox", "red fox.").errors == 2
-    assert wer("red fox", "red <unk> fox").errors == 1
-
-
-def test_reference_tags_are_words_unless_declared_noise():
-    assert wer("<noise> red fox", "red fox").words == 3
-    assert (
-        wer("<noise> UH red", "red", noise=("<noise>", "uh"), policy=TextPolicy("upper")).wer == 0
-    )
-    assert wer("<s> red fox </s>", "red fox").errors == 0
-
-
 def test_unpaired_utterances_are_never_dropped_silently(caplog):
     references = {"1": "a b", "2": "c d"}
     with pytest.raises(InputError, match=r"no hypothesis \(2\)"):
@@ -123,25 +88,3 @@ def test_the_command_prints_a_fraction_in_json_and_a_percentage_on_screen(tmp_pa
     keys = ["wer", "errors", "words", "substitutions", "deletions", "insertions"]
     assert [result[key] for key in keys] == [0.75, 3, 4, 1, 1, 1]
     assert "WER 75.00%" in cli(capsys, "wer", ref, hyp)[1]
-
-
-def sclite_errors(folder, pairs):
-    for name, side in (("ref", 0), ("hyp", 1)):
-        write_trn({f"s_{i}": pair[side] for i, pair in enumerate(pairs)}, folder / name)
-    command = "sctk sclite -r ref trn -h hyp trn -i rm -e utf-8 -o pralign stdout"
-    output = subprocess.check_output(command.split(), cwd=folder, text=True)
-    found = re.findall(r"id: \(s_(\d+)\)\nScores: \(#C #S #D #I\) \d+ (\d+) (\d+) (\d+)", output)
-    return {int(number): tuple(map(int, counts)) for number, *counts in found}
-
-
-@pytest.mark.skipif(not shutil.which("sctk"), reason="needs Debian's sctk")
-def test_sclite_differs_only_where_its_weights_prefer_more_errors(tmp_path):
-    pairs = [("a b c d e", "x y z a b"), *(pair for pair in random_pairs(300) if any(pair))]
-    theirs = sclite_errors(tmp_path, pairs)
-    assert (sum(theirs[0]), wer(*pairs[0]).errors) == (6, 5)
-    assert len(theirs) == len(pairs)
-    for number, (substituted, deleted, inserted) in theirs.items():
-        ours = wer(*pairs[number])
-        assert ours.errors <= substituted + deleted + inserted
-        our_cost = 4 * ours.substitutions + 3 * (ours.deletions + ours.insertions)
-        assert our_cost >= 4 * substituted + 3 * (deleted + inserted)

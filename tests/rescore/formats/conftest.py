@@ -96,7 +96,65 @@ def vosk(hyps):
     return dump({"alternatives": [{"confidence": a + m, "text": t} for t, a, m in hyps]}, indent=1)
 
 
+def each_utterance(record):
+    return "".join(dump(record(u, hyps)) for u, hyps in zip(IDS, LISTS, strict=True))
+
+
+def answers(result):
+    """A cloud service's answer for each utterance, whose confidences are exp(score / 10)."""
+    return {
+        f"{u}.json": dump(result([(t, math.exp((a + m) / 10)) for t, a, m in hyps]), indent=1)
+        for u, hyps in zip(IDS, LISTS, strict=True)
+    }
+
+
+def alternatives(hyps):
+    return [{"alternatives": [{"transcript": text, "confidence": p} for text, p in hyps]}]
+
+
+def aws(hyps):
+    stop = {"type": "punctuation", "confidence": "0.0", "content": "."}
+    choices = [
+        {
+            "transcript": t,
+            "items": [*[{"type": "pronunciation", "confidence": f"{p**0.5}"}] * 2, stop],
+        }
+        for t, p in hyps
+    ]
+    whole = [{"transcript": hyps[0][0]}]
+    return {
+        "jobName": "j",
+        "results": {"transcripts": whole, "segments": [{"alternatives": choices}]},
+    }
+
+
+def azure(hyps):
+    choices = [{"Confidence": p, "Lexical": t, "Display": f"{t}."} for t, p in reversed(hyps)]
+    return {"RecognitionStatus": "Success", "NBest": choices}
+
+
+def azure_batch(hyps):
+    choices = [{"confidence": p, "lexical": text} for text, p in hyps]
+    return {"recognizedPhrases": [{"channel": 0, "nBest": choices}]}
+
+
 SAMPLES = {
+    "aws": answers(aws),
+    "azure": answers(azure),
+    "azure/batch": answers(azure_batch),
+    "deepgram": answers(lambda hyps: {"results": {"channels": alternatives(hyps)}}),
+    "google": answers(lambda hyps: {"results": alternatives(hyps)}),
+    "jsonl/arrays": each_utterance(
+        lambda u, hyps: {
+            "id": u,
+            "hyps": [h[0] for h in hyps],
+            "scores": [sum(h[1:]) for h in hyps],
+        }
+    ),
+    "nemo/beams": each_utterance(
+        lambda u, hyps: {"audio_filepath": f"a/{u}.wav", "beams": [[t, a + m] for t, a, m in hyps]}
+    ),
+    "wenet": lines(lambda u, n, t, ac, lm: f"wav {u}\n" * (n == 1) + f"candidate {ac + lm} {t}"),
     "csv": "utt_id,rank,hypothesis,am_score,lm_score\n"
     + lines(lambda *row: ",".join(map(str, row))),
     "csv/tabs": "id\ttext\tcost\n" + lines(lambda u, n, t, ac, lm: f"{u}\t{t}\t{-ac - lm}"),

@@ -40,6 +40,8 @@ def test_is_recognised_and_read_in_nats(sample, variant, save, rows):
     acoustic, lm = np.array([row[3:] for row in rows]).T
     if name == "hyporadise":
         assert nbest.scores["acoustic"].tolist() == [0, -1, -2] * 2
+    elif name in ("aws", "azure", "deepgram", "google"):
+        assert nbest.scores["acoustic"] == pytest.approx((acoustic + lm) / 10)
     elif "first_pass_lm" in nbest.scores:
         assert nbest.scores["acoustic"] == pytest.approx(acoustic)
         assert nbest.scores["first_pass_lm"] == pytest.approx(lm)

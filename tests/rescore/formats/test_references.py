@@ -13,6 +13,13 @@ SAMPLES = [
     "u9 1 gap 2 3 ignore_time_segment_in_scoring\n",
     '#!MLF!#\n"*/u7.lab"\nred\nfox\n.\n"*/u8.lab"\n.\n"*/u9.lab"\nblue\ndog\n.\n',
     "".join(f'{{"audio_filepath": "/a b/{u}.wav", "text": "{t}"}}\n' for u, t in EXPECTED.items()),
+    "".join(f'{{"key": "{u}", "wav": "x{u}.wav", "txt": "{t}"}}\n' for u, t in EXPECTED.items()),
+    "id,text\nu7,red fox\nu8,\nu9,blue dog\nTotal,\n",
+    'Results;;\nFile;Length;Transcript\na/u7.wav;1,5;"red fox"\nu8.wav;2;\nu9.mp3;3;blue dog\n',
+    "client_id\tpath\tsentence_id\tsentence\nc\tu7.mp3\t1\tred fox\nc\tu8.mp3\t2\t\n"
+    "d\tu9.mp3\t3\tblue dog\n",
+    "u7|red fox\nu8|\nu9|blue dog\n",
+    "u7.wav,red fox\nu8.wav,\nu9.wav,blue dog\n",
     {"1/2/1-2.trans.txt": "u7 red fox\nu8\n", "3/4/3-4.trans.txt": "u9 blue dog\n"},
 ]
 
@@ -35,16 +42,15 @@ def test_writers_round_trip(tmp_path, write):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("f A s 0 2 <noise> red fox", "<noise> red fox"),
+        ("f A s 0 2 <noise> red fox", "red fox"),
         ("{ uh / @ } { @ / a } (red) fox (f)", "uh red fox"),
-        ("f { a / b } (red) fox", "{ a / b } (red) fox"),
-        ("f 1 2 3 4 5", "1 2 3 4 5"),
+        ("f1 { a / b } (red) fox", "{ a / b } (red) fox"),
+        ("f1 1 2 3 4 5", "1 2 3 4 5"),
         ("u7 red fox (laughs)", "red fox (laughs)"),
     ],
 )
-def test_markup_is_interpreted_only_in_trn_and_stm(save, caplog, content, words):
+def test_markup_is_interpreted_only_in_trn_and_stm(save, content, words):
     assert list(read_references(save(content)).values()) == [words]
-    assert ("2 { a / b } alternations" in caplog.text) == words.startswith("uh")
 
 
 def test_speaker_prefixes_are_matched_either_way(save):
@@ -66,7 +72,11 @@ def test_manifest_files_with_one_name_stay_apart(save):
         ("\n", "no transcripts"),
         ("u1 a\nu1 b\n", ":2: the id 'u1'"),
         ("a (u1)\nb (u2)\nc\n", ":3: a trn line"),
-        ('{"audio_filepath": "a.wav"}', ':1: .*"text"'),
+        ('{"audio_filepath": "a.wav"}', "--ref-column"),
+        ('{"key": "a", "txt": "b"}\n{"key": "c"}', ':2: .*"txt"'),
+        ("{ a / b (u1)", ":1: the braces"),
+        ("a } b (u1)", ":1: the braces"),
+        ("{ " * 60 + "a" + " }" * 60 + " (u1)", "nested"),
     ],
 )
 def test_faults_are_named(save, content, message):

@@ -43,7 +43,7 @@ def test_empty_and_impossible_lists_keep_their_utterance(save):
         (record("a", -1) + record("b", True), ":2: found the scores"),
         (record("a", -1) + record("b", math.nan), "'b' has the score nan"),
         (record("a", -1) + record("b", -2)[:-9], ":2: this is not valid JSON"),
-        (record("a", -1) + '{"id": "b", "hyps": ["x"]}', ":2: expected a line like"),
+        (record("a", -1) + '{"id": "b", "hyps": [3]}', ":2: expected a line like"),
         (record("a", -1).replace("w0", r"w\u0000"), "'a' holds a NUL"),
         ("id,text,score\nu,red, fox,-1\n", ":2: has 4 cells"),
         ("id,text,score\nu,red,-1,5\n", ":2: has 4 cells"),
@@ -113,7 +113,7 @@ def test_kaldi_keeps_graph_costs_when_the_old_lm_is_known(save):
     "template",
     [
         "{{'decoder': tensor({}, device='cuda:0'), 'ctc': tensor({}), 'lm': tensor({})}}",
-        "decoder={} ctc={} lm={}",
+        '{{"decoder": "tensor({})", "ctc": "tensor({})", "lm": "tensor({})"}}',
     ],
 )
 def test_espnet_parts_take_the_fused_lm_out(save, template):
@@ -160,7 +160,7 @@ def test_nemo_short_beams_are_realigned_or_refused(save):
 
 def test_plain_sentences_are_not_taken_for_ids_and_words(save):
     nbest = read_nbest(save("a\t-1\nb\t-2\nc\t-1\nd\t-2\n"), ref=save("red fox\nblue dog", "ref"))
-    assert set(nbest.ids).isdisjoint(nbest.references)
+    assert nbest.references == {"0": "red fox", "1": "blue dog"}
 
 
 def test_vosk_confidences_are_log_scores_although_positive(save):
@@ -225,3 +225,59 @@ def test_table_roles_probabilities_and_bare_quotes(save):
     assert nbest.texts == ['"a', 'b"']
     assert nbest.scores["acoustic"] == pytest.approx(np.log([0.5, 0.25]))
     assert (nbest.speakers, nbest.references) == ({"u_1": "ann"}, {"u_1": "b"})
+
+
+def test_google_gives_only_its_first_choice_a_confidence(save):
+    def result(first, second):
+        return {"alternatives": [{"transcript": first, "confidence": 0.9}, {"transcript": second}]}
+
+    answer = {"results": [result("red fox", "read fox"), result(" runs", " ruins")]}
+    nbest = read_nbest(save({"a.json": json.dumps(answer), "silence.json": "{}"}))
+    assert (nbest.ids, nbest.texts) == (["a", "silence"], ["red fox runs", "read fox runs", ""])
+    assert nbest.scores["acoustic"].tolist() == [0, -1, 0]
+    assert "rank" in nbest.assumptions["sign"]
+
+
+def test_azure_starts_with_the_text_that_it_displayed(save):
+    hyps = [
+        {"Confidence": p, "Lexical": t, "Display": t}
+        for t, p in zip("abc", [0.1, 0.5, 0.9], strict=True)
+    ]
+    assert read_nbest(save(json.dumps({"DisplayText": "b", "NBest": hyps}))).texts == [
+        "b",
+        "c",
+        "a",
+    ]
+
+
+def test_channels_are_not_joined_into_one_utterance(save):
+    results = [{"alternatives": [{"transcript": "a"}], "channelTag": tag} for tag in (1, 2)]
+    with pytest.raises(InputError, match="2 audio channels"):
+        read_nbest(save(json.dumps({"results": results})))
+
+
+def test_transducer_beams_are_ordered_by_score_per_token(save):
+    beams = {
+        "u": [["turn the lamp on now", -5.0], ["turn the lamp on", -4.4], ["turn lamp on", -3.6]],
+        "v": [["we walk by a river", -6.0], ["we walk by river", -5.2], ["we walk river", -4.2]],
+    }
+    beams = {f"{name}{n}": hyps for n in range(6) for name, hyps in beams.items()}
+    lines = [
+        {"audio_filepath": f"{name}.wav", "text": "x", "beams": b} for name, b in beams.items()
+    ]
+    manifest = save("\n".join(map(json.dumps, lines)), "manifest")
+    rows = "".join(f"{text}\t{score}\n" for hyps in beams.values() for text, score in hyps)
+    for nbest in (read_nbest(manifest), read_nbest(save(rows), ref=manifest)):
+        assert nbest.references == dict.fromkeys(beams, "x") and nbest.ids == list(beams)
+        assert nbest.sizes.tolist() == [3] * 12
+        assert nbest.scores["acoustic"][:3].tolist() == [-5, -4.4, -3.6]
+
+
+@pytest.mark.parametrize("last", ["Total,,-3", "TOTAL,2,-3", ",Total,-3", "Total"])
+def test_a_row_of_totals_is_not_an_utterance(save, last):
+    assert read_nbest(save(f"id,text,score\nu,a,-1\nu,b,-2\n{last}\n")).ids == ["u"]
+
+
+def test_texts_and_scores_side_by_side_must_be_equally_many(save):
+    with pytest.raises(InputError, match=r":1: .*each of the 2 texts"):
+        read_nbest(save('{"id": "u", "hyps": ["a", "b"], "scores": [-1]}'))

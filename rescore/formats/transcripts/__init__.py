@@ -1,0 +1,1 @@
+"""Transcripts: one text for each utterance, as references or as a system's output."""

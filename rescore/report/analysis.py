@@ -1,0 +1,253 @@
+"""An error analysis on the screen, and as JSON, CSV and one page."""
+
+import heapq
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from lmtrain.files import StrPath, write_all
+from rescore.metrics.analysis import Analysis, SystemErrors
+from rescore.metrics.breakdown import Breakdown, Tally, Utterance, break_down
+from rescore.metrics.edits import Kind, Run
+from rescore.report import cells
+from rescore.report.cells import Table, as_csv
+from rescore.report.page import render_page
+
+ANALYSIS_FILES = ("analysis.json", "analysis.html", "speakers.csv", "utterances.csv", "errors.csv")
+
+KINDS: dict[Kind, str] = {
+    "substitute": "substitutions",
+    "delete": "deletions",
+    "insert": "insertions",
+}
+_COMMONEST_IN_JSON, _COMMONEST_SHOWN = 100, 15
+_SPEAKERS_SHOWN, _UTTERANCES_SHOWN, _TOKENS_SHOWN = 200, 300, 50_000
+"""With more, the page would be slow to open. The CSV files hold everything."""
+_MIXED = "each character of a script without spaces counts as a word"
+
+
+def render_analysis(analysis: Analysis) -> str:
+    """For a terminal: one system in sentences, or several as a table."""
+    if len(analysis.systems) > 1:
+        return f"{summary(analysis).as_text()}\n\n{method_note(analysis)}"
+    (system,) = analysis.systems
+    tokens = "tokens" if system.mixed_error_rate else "words"
+    words = (
+        f"WER {system.wer:.2%}  ({system.errors:,} errors in {system.words:,} {tokens}: "
+        f"{system.substitutions:,} substituted, {system.deletions:,} deleted, "
+        f"{system.insertions:,} inserted)"
+    )
+    if system.mixed_error_rate:
+        words += f"\n    This is the mixed error rate: {_MIXED}."
+    characters = (
+        f"CER {system.cer:.2%}  ({system.character_errors:,} errors in "
+        f"{system.characters:,} characters)"
+    )
+    lines = [words, characters] if analysis.metric == "wer" else [characters, words]
+    lines.append(
+        f"{system.utterances_with_errors:,} of {system.utterances:,} utterances have errors"
+    )
+    if interval := analysis.interval(system):
+        lines.append(
+            f"95% interval of the {analysis.label}: {interval[0]:.2%} to {interval[1]:.2%}, "
+            f"from {analysis.resampled}"
+        )
+    return "\n".join(lines)
+
+
+def summary(analysis: Analysis) -> Table:
+    def row(system: SystemErrors) -> list[str]:
+        counts = [
+            system.errors,
+            system.words,
+            system.substitutions,
+            system.deletions,
+            system.insertions,
+        ]
+        if analysis.metric == "cer":
+            counts = [system.character_errors, system.characters]
+        return [
+            system.name,
+            cells.percent(analysis.rate(system)),
+            cells.interval(analysis.interval(system)),
+            *map(cells.count, counts),
+            cells.points(system.difference),
+            cells.interval(system.difference_interval, "+"),
+            cells.p_value(system.p_value),
+            cells.p_value(system.p_value_holm if len(analysis.systems) > 2 else None),
+            cells.count(system.better),
+            cells.count(system.worse),
+        ]
+
+    counted = ["words", "sub", "del", "ins"] if analysis.metric == "wer" else ["characters"]
+    header = ["system", analysis.label, "95% interval", "errors", *counted]
+    header += ["change", "its interval", "p", "p (Holm)", "better", "worse"]
+    return Table(header, list(map(row, analysis.systems))).without_empty_columns()
+
+
+def method_note(analysis: Analysis) -> str:
+    first = analysis.systems[0]
+    sentences = (
+        [f"In the mixed error rate, {_MIXED}."] if analysis.label.startswith("mixed") else []
+    )
+    if analysis.resampled:
+        sentences.append(f"Intervals and tests resample the {analysis.resampled}.")
+        if len(analysis.systems) > 1:
+            sentences.append(
+                "The change (in points), p, and the better and worse utterances are against "
+                f"{first.name}."
+            )
+    return " ".join(sentences)
+
+
+def write_analysis(analysis: Analysis, folder: StrPath) -> None:
+    """Write `ANALYSIS_FILES`, none of which appears until all are whole."""
+    write_all({Path(folder, name): data for name, data in analysis_files(analysis).items()})
+
+
+def analysis_files(analysis: Analysis) -> dict[str, str | bytes]:
+    names = [cells.encodable(system.name) for system in analysis.systems]
+    parts = {name: break_down(analysis, place) for place, name in enumerate(names)}
+    columns = _tally_columns(analysis)
+    speakers = (
+        (name, speaker, count, *_tally_cells(tally))
+        for name, part in parts.items()
+        for speaker, (count, tally) in part.by_speaker().items()
+    )
+    errors = (
+        (name, kind, *row)
+        for name, part in parts.items()
+        for kind in KINDS
+        for row in part.commonest(kind)
+    )
+    texts = ["reference", "hypothesis"]
+    contents = (
+        _json(analysis, parts),
+        _page(analysis, parts),
+        as_csv(["system", "speaker", "utterances", *columns], speakers),
+        as_csv(
+            ["system", "id", "speaker", *columns, *texts, "alignment"],
+            _utterance_rows(analysis, parts),
+        ),
+        as_csv(["system", "kind", *texts, "count"], errors),
+    )
+    return dict(zip(ANALYSIS_FILES, contents, strict=True))
+
+
+def _tally_columns(analysis: Analysis) -> list[str]:
+    unit = "words" if analysis.metric == "wer" else "characters"
+    return [analysis.metric, "errors", unit, *KINDS.values()]
+
+
+def _tally_cells(tally: Tally) -> tuple[float, ...]:
+    return (round(tally.rate, 6), tally.errors, *tally)
+
+
+def _utterance_rows(analysis: Analysis, parts: dict[str, Breakdown]) -> Iterator[tuple[Any, ...]]:
+    join = (" " if analysis.metric == "wer" else "").join
+    for system, part in parts.items():
+        for name, speaker, tally, reference, hypothesis, runs in part.utterances:
+            marked = join([_marked(run) for run in runs])
+            yield system, name, speaker, *_tally_cells(tally), reference, hypothesis, marked
+
+
+def _marked(run: Run) -> str:
+    kind, said, heard = run
+    return said if kind == "equal" else f"[{said}→{heard}]"
+
+
+def _json(analysis: Analysis, parts: dict[str, Breakdown]) -> bytes:
+    columns = _tally_columns(analysis)
+    keys = ["id", "speaker", *columns, "reference", "hypothesis", "alignment"]
+    report = analysis.as_dict()
+    for found, (name, part) in zip(report["systems"], parts.items(), strict=True):
+        found["name"] = name
+        found["commonest"] = {
+            plural: [
+                {"reference": said, "hypothesis": heard, "count": times}
+                for said, heard, times in part.commonest(kind, _COMMONEST_IN_JSON)
+            ]
+            for kind, plural in KINDS.items()
+        }
+        found["by_speaker"] = [
+            {
+                "speaker": speaker,
+                "utterances": count,
+                **dict(zip(columns, _tally_cells(tally), strict=True)),
+            }
+            for speaker, (count, tally) in part.by_speaker().items()
+        ]
+        found["by_utterance"] = [
+            dict(zip(keys, (*each[:2], *_tally_cells(each.tally), *each[3:]), strict=True))
+            for each in part.utterances
+        ]
+    if "name" in report:
+        report["name"] = cells.encodable(report["name"])
+    return orjson.dumps(report, default=list, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _page(analysis: Analysis, parts: dict[str, Breakdown]) -> str:
+    commonest = {
+        name: {plural: _commonest_table(part, kind) for kind, plural in KINDS.items()}
+        for name, part in parts.items()
+    }
+    with_errors, worst = _worst_utterances(parts)
+    return render_page(
+        "analysis.html",
+        analysis=analysis,
+        summary=summary(analysis),
+        note=method_note(analysis),
+        speakers=_speaker_table(analysis, parts) if analysis.speakers else None,
+        commonest=commonest,
+        with_errors=with_errors,
+        worst=worst,
+    )
+
+
+def _commonest_table(part: Breakdown, kind: Kind) -> Table:
+    rows = [
+        [" → ".join(token.replace(" ", "␣") for token in tokens if token), cells.count(times)]
+        for *tokens, times in part.commonest(kind, _COMMONEST_SHOWN)
+    ]
+    return Table([KINDS[kind], "times"], rows)
+
+
+def _speaker_table(analysis: Analysis, parts: dict[str, Breakdown]) -> Table:
+    """The speakers on whom the first system does worst come first."""
+    first, *_ = systems = [part.by_speaker() for part in parts.values()]
+    rows = [
+        [
+            speaker,
+            cells.count(first[speaker][0]),
+            cells.count(first[speaker][1].length),
+            *(
+                cells.percent(each[speaker][1].rate) if speaker in each else cells.ABSENT
+                for each in systems
+            ),
+        ]
+        for speaker in sorted(first, key=lambda speaker: -first[speaker][1].rate)[:_SPEAKERS_SHOWN]
+    ]
+    return Table(["speaker", "utterances", _tally_columns(analysis)[2], *parts], rows)
+
+
+def _worst_utterances(parts: dict[str, Breakdown]) -> tuple[int, dict[str, dict[str, Utterance]]]:
+    """How many utterances have errors, and those with the most, by id and then by system."""
+    errors: dict[str, int] = {}
+    for part in parts.values():
+        for utterance in part.utterances:
+            if count := utterance.tally.errors:
+                errors[utterance.id] = errors.get(utterance.id, 0) + count
+    chosen = heapq.nlargest(_UTTERANCES_SHOWN, errors, key=errors.__getitem__)
+    worst: dict[str, dict[str, Utterance]] = {name: {} for name in chosen}
+    for system, part in parts.items():
+        for utterance in part.utterances:
+            if utterance.id in worst:
+                worst[utterance.id][system] = utterance
+    shown, tokens = {}, 0
+    for name, systems in worst.items():
+        if tokens < _TOKENS_SHOWN:
+            shown[name] = systems
+        tokens += sum(utterance.tally.length for utterance in systems.values())
+    return len(errors), shown
