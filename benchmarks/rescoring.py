@@ -1,6 +1,7 @@
 """Time rescoring beside its peers. DATA holds dev_clean, test_clean and their .ref files.
 
 python benchmarks/rescoring.py run DATA LM.bin [--hypotheses 10000 100000 1000000]
+python benchmarks/rescoring.py wer DATA [--utterances 1000 100000 1000000]
 python benchmarks/rescoring.py latency DATA LM.bin
 python benchmarks/rescoring.py neural DATA openai-community/gpt2 [--lists 100]
 """
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -66,6 +68,47 @@ def run(args):
             for label, (seconds, wer) in best.items():
                 print(f"{hypotheses:>10,} hypotheses  {label:12} {seconds:7.2f} s  WER {wer:.2%}")
             print(f"{'':23}ratio        {best['script'][0] / best['rescore run'][0]:7.2f}")
+
+
+BARE_JIWER = """
+import sys, jiwer
+ref, hyp = (dict((line + " ").split(" ", 1) for line in open(path)) for path in sys.argv[1:])
+print(jiwer.wer(list(ref.values()), [hyp[name] for name in ref]))
+"""
+
+
+def wer(args):
+    """Whole processes on the first pass, repeated under new ids, and the same through Python."""
+    nbest = read(args.data, "test_clean")
+    sides = nbest.references, nbest.transcripts(nbest.starts)
+    for count in args.utterances:
+        ids = [nbest.ids[number % len(nbest.ids)] for number in range(count)]
+        with tempfile.TemporaryDirectory() as name:
+            paths = Path(name, "ref"), Path(name, "hyp")
+            for side, path in zip(sides, paths, strict=True):
+                rescore.write_kaldi_text(
+                    {f"{key}-{n}": side[key] for n, key in enumerate(ids)}, path
+                )
+            ours = [sys.executable, "-m", "rescore.cli", "wer", *paths]
+            jobs = {
+                "jiwer": partial(
+                    subprocess.check_output, [sys.executable, "-c", BARE_JIWER, *paths]
+                ),
+                "rescore wer": partial(subprocess.check_output, ours),
+                "with -o": partial(
+                    subprocess.run, [*ours, "-o", name], capture_output=True, check=True
+                ),
+                "Python": partial(analyse_files, *paths),
+            }
+            rounds = [{k: timed(job)[0] for k, job in jobs.items()} for _ in range(args.repeats)]
+        best = {label: min(each[label] for each in rounds) for label in jobs}
+        times = "  ".join(f"{label} {seconds:.2f} s" for label, seconds in best.items())
+        print(f"{count:>10,} utterances  {times}  ratio {best['jiwer'] / best['rescore wer']:.2f}")
+
+
+def analyse_files(ref, hyp):
+    paired = rescore.read_transcripts(ref, [hyp])
+    return rescore.analyse(paired.references, paired.systems)
 
 
 def latency(args):
@@ -135,14 +178,15 @@ def neural(args):
 
 
 def main():
-    parts = {"run": run, "latency": latency, "neural": neural}
+    parts = {"run": run, "wer": wer, "latency": latency, "neural": neural}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)
-    parser.add_argument("lm")
+    parser.add_argument("lm", nargs="?")
     parser.add_argument("--hypotheses", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument("--utterances", type=int, nargs="+", default=[100_000])
     parser.add_argument("--repeats", type=int, default=1, help="the fastest is reported")
     parser.add_argument("--lists", type=int, default=100)
     args = parser.parse_args()

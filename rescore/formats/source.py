@@ -110,7 +110,11 @@ class Source:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line that is not blank, with its number."""
-        for number, line in enumerate(self.text.split("\n"), 1):
+        # Recognising a format often stops at the first line, so the rest is split only if needed.
+        first = self.text[: self.text.find("\n") + 1 or None].removesuffix("\n")
+        if first and not first.isspace():
+            yield 1, first
+        for number, line in islice(enumerate(self.text.split("\n"), 1), 1, None):
             if line and not line.isspace():
                 yield number, line
 

@@ -61,6 +61,8 @@ def pairwise_distances(tokens: Sequence[Sequence[str]]) -> Ints:
 
 def count_edits(reference: str, hypothesis: str) -> tuple[int, int, int]:
     """The substitutions, deletions and insertions of words."""
+    if reference == hypothesis:
+        return 0, 0, 0
     said, heard = split_words(reference), split_words(hypothesis)
     edits = Levenshtein.editops(said, heard).as_list()
     deletions = [edit[0] for edit in edits].count("delete")

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lmtrain.console import notes
 from lmtrain.errors import InputError
 from rescore.metrics.closest_path import closest_path
-from rescore.metrics.edits import count_words, distances, error_rate
+from rescore.metrics.edits import count_edits, count_words, distances, error_rate
 from rescore.nbest import Ints, first_argmax
 from rescore.runtime.parallel import map_blocks
 from rescore.text.alternatives import MarkedUp, rewrite_network
@@ -69,7 +69,8 @@ class Truth:
 
     def __post_init__(self) -> None:
         self._every_row: dict[Metric, Errors] = {}
-        self._some_rows: dict[tuple[Metric, bytes], tuple[Ints, Ints]] = {}
+        self._edits: dict[bytes, Ints] = {}
+        self._characters: dict[bytes, tuple[Ints, Ints]] = {}
 
     @cached_property
     def references(self) -> list[str]:
@@ -142,13 +143,26 @@ class Truth:
 
     def chosen(self, metric: Metric, picks: Ints) -> tuple[Ints, Ints]:
         """The errors and lengths of one row an utterance. The other rows need not be counted."""
-        if metric in self._every_row or len(picks) == len(self.decoded):
+        if metric in self._every_row:
             return self.by(metric).errors[picks], self.by(metric).lengths[picks]
+        if metric == "wer":
+            return self.edits(picks).sum(axis=1), self.words(picks)
         check_metric(metric)
-        key = (metric, picks.tobytes())
-        if key not in self._some_rows:
-            self._some_rows[key] = self._count(metric, picks, np.arange(len(picks) + 1))
-        return self._some_rows[key]
+        if (key := picks.tobytes()) not in self._characters:
+            self._characters[key] = self._count(metric, picks, np.arange(len(picks) + 1))
+        return self._characters[key]
+
+    def edits(self, picks: Ints) -> Ints:
+        """Shape (utterances, 3): the words substituted, deleted and inserted in one row of each."""
+        if (key := picks.tobytes()) not in self._edits:
+            pairs = self.pairs(picks)
+
+            def count(block: slice) -> Ints:
+                return np.array([count_edits(*pair) for pair in pairs[block]], dtype=np.int64)
+
+            blocks = map_blocks(count, len(pairs), _BLOCK // 4, "aligning")
+            self._edits[key] = np.concatenate(blocks) * self.scored[:, None]
+        return self._edits[key]
 
     def rate(self, metric: Metric, picks: Ints) -> float:
         errors, lengths = self.chosen(metric, picks)
@@ -161,7 +175,7 @@ class Truth:
         said, heard = self.references, self.hypotheses
         if len(rows) < len(heard):
             heard = [heard[row] for row in rows.tolist()]
-        if characters:
+        if characters and not all(map(str.isascii, chain(said, heard))):
             said, heard = list(map(spell, said)), list(map(spell, heard))
         bounds, sizes = list(pairwise(offsets.tolist())), np.diff(offsets)
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
-from rescore.metrics.edits import count_edits, error_rate
+from rescore.metrics.edits import error_rate
 from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.truth import Truth
 from rescore.nbest import Ints
@@ -45,9 +44,8 @@ class WerResult(ErrorCounts):
 
 def count_errors(truth: Truth, picks: Ints) -> ErrorCounts:
     """Pool the errors of one row an utterance."""
-    pairs = compress(truth.pairs(picks), truth.scored.tolist())
-    edits = [count_edits(said, heard) for said, heard in pairs if said != heard]
-    substitutions, deletions, insertions = map(sum, zip((0, 0, 0), *edits, strict=True))
+    edits = truth.edits(picks)
+    substitutions, deletions, insertions = edits.sum(axis=0).tolist()
     errors, words = substitutions + deletions + insertions, int(truth.words(picks).sum())
     character_errors, characters = (int(counts.sum()) for counts in truth.chosen("cer", picks))
     return ErrorCounts(
@@ -61,7 +59,7 @@ def count_errors(truth: Truth, picks: Ints) -> ErrorCounts:
         character_errors=character_errors,
         characters=characters,
         utterances=int(truth.scored.sum()),
-        utterances_with_errors=len(edits),
+        utterances_with_errors=int(edits.any(axis=1).sum()),
         mixed_error_rate=truth.mixed,
     )
 

@@ -9,10 +9,10 @@ from rescore.runtime import plugins
 from rescore.runtime.parallel import map_blocks
 from rescore.text import folding
 from rescore.text.rules import UNNAMED, Normalizer, TextRules
+from rescore.text.tokens import single_spaced
 from rescore.text.word_map import WordMap
 
 _BLOCK = 2000
-_ODD_SPACING = ("  ", " \n", "\n ", *"\t\r\v\f\x1c\x1d\x1e\x1f")
 
 
 class ErrorRule:
@@ -83,11 +83,7 @@ class ErrorRule:
             lines = "\n".join(text.replace("\n", " ") for text in texts)
         if self._labels:
             lines = self._labels.sub(" ", lines)
-        lines = folding.fold(lines, self.turkish)
-        padded = f"\n{lines}\n"
-        if lines.isascii() and not any(gap in padded for gap in _ODD_SPACING):
-            return lines.split("\n")
-        return [" ".join(line.split()) for line in lines.split("\n")]
+        return single_spaced(folding.fold(lines, self.turkish).split("\n"))
 
 
 def _shows_turkish(text: str) -> bool:

@@ -9,6 +9,7 @@ MARKERS = frozenset({BOS, EOS, "<S>", "</S>", "<eps>"})
 """Never words, on either side."""
 SAMPLE_SIZE = 5000
 
+_ASCII_GAPS = "\t\n\r\v\f\x1c\x1d\x1e\x1f"
 _NOISE = re.compile(
     r"!sil|\+\+\w+\+\+|[<\[](sil|silence|noise|spoken_noise|vocali[sz]ed[-_]noise|speech|spn|nsn"
     r"|laugh|laughter|cough|breath|music|blank|blank_audio)[>\]]",
@@ -38,3 +39,11 @@ def join_pieces(text: str) -> str:
 def sample(texts: Sequence[str]) -> Sequence[str]:
     """At most `SAMPLE_SIZE` texts, evenly spread."""
     return texts[:: len(texts) // SAMPLE_SIZE + 1]
+
+
+def single_spaced(texts: list[str]) -> list[str]:
+    """The texts with one space between their words. Most files need no change."""
+    joined = f" {' '.join(filter(None, texts))} "
+    if joined.isascii() and "  " not in joined and not any(gap in joined for gap in _ASCII_GAPS):
+        return texts
+    return [" ".join(text.split()) for text in texts]

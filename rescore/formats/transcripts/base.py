@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from rescore.formats.source import Source, clean_id, shorten
-from rescore.text.alternatives import MarkedUp
+from rescore.text.tokens import single_spaced
 
 Side = Literal["ref", "hyp"]
 Entry = tuple[int | None, str, str]
@@ -54,5 +54,8 @@ def by_id(source: Source, entries: Iterable[Entry], remedy: str = "") -> dict[st
                 f"utterance id, as in `u7 red fox` or `red fox (u7)`{remedy}",
                 line,
             )
-        texts[name] = words if isinstance(words, MarkedUp) else " ".join(words.split())
-    return texts
+        texts[name] = words
+    tidy = single_spaced(list(texts.values()))
+    pairs = zip(texts.items(), tidy, strict=True)
+    # A text that needs no change stays the same object, and so keeps its markup.
+    return {name: text if text == same else same for (name, text), same in pairs}

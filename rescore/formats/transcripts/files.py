@@ -17,6 +17,7 @@ from rescore.formats.transcripts.ids import find_renaming, is_id, is_word
 FORMATS = ("kaldi", "lines", "trn", "stm", "ctm", "table", "json", "mlf", "nbest")
 
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "json", "plain": "lines", "htk": "mlf"}
+_FIRST_FIELD = re.compile(r"\n[^\S\n]*(\S+)")
 _ID_AND_TAB = re.compile(r"\S+\t")
 
 
@@ -44,7 +45,7 @@ class TranscriptFile:
 
     @cached_property
     def first_fields(self) -> list[str]:
-        return [line.split(None, 1)[0] for _, line in self.source.lines()]
+        return _FIRST_FIELD.findall("\n" + self.source.text)
 
     @property
     def lacks_ids(self) -> bool:
@@ -136,25 +137,25 @@ class TranscriptFile:
         if htk.detect(source):
             return ["mlf"]
         suffix = source.name.lower().rpartition(".")[2]
-        if suffix in ("stm", "ctm"):
+        if suffix in ("trn", "stm", "ctm"):
             return [suffix]
         timed = {"stm": nist.is_stm(source), "ctm": nist.is_ctm(source)}
         if any(timed.values()):
             return [name for name, fits in timed.items() if fits]
         if wanted.column or records.table_header(source, wanted):
             return ["table"]
-        if trn := self._trn_readings(suffix):
+        if trn := self._trn_readings():
             return trn
         if suffix == "csv" or records.bare_delimiter(source):
             return ["table"]
         return self._text_readings()
 
-    def _trn_readings(self, suffix: str) -> list[str]:
+    def _trn_readings(self) -> list[str]:
         """Other text may end in `(laughs)` too, but not each line in a different word."""
-        lines = [line for _, line in nist.uncommented(self.source)]
-        if not lines or not (first := nist.TRN_ID.search(lines[0])):
+        if not (first := nist.TRN_ID.search(next(nist.uncommented(self.source), (0, ""))[1])):
             return []
-        if suffix == "trn" or len(lines) < len(self.first_fields):
+        lines = [line for _, line in nist.uncommented(self.source)]
+        if len(lines) < len(self.first_fields):
             return ["trn"]
         starts_with_ids = self._text_readings() == ["kaldi"]
         names = [match[1] for line in lines if (match := nist.TRN_ID.search(line))]
@@ -170,7 +171,7 @@ class TranscriptFile:
         """Kaldi text, plain lines, or both, going by each line's first field."""
         fields = self.first_fields
         if all(map(is_id, fields)):
-            only_digits = "".join(self.source.text.split()).isdecimal()
+            only_digits = not re.search(r"[^\d\s]", self.source.text)
             return (
                 ["kaldi", "lines"] if only_digits and len(set(fields)) == len(fields) else ["kaldi"]
             )

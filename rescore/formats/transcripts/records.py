@@ -167,8 +167,10 @@ def table_header(source: Source, wanted: Wanted) -> tuple[str, str] | None:
 
 def bare_delimiter(source: Source) -> str | None:
     """The delimiter of a table without a header, which every line shows after its id."""
-    lines = [line.rstrip(" ") for _, line in source.lines()]
-    tabs = {line.count("\t") for line in lines} if "\t" in source.text else {0}
+    if not re.match(r"\S*[,;]|\S+\s*\|", source.first_line) and "\t" not in source.text:
+        return None
+    lines = [line.rstrip(" ") for _, line in source.lines() if line.strip("|,; ")]
+    tabs = {line.count("\t") for line in lines}
     # Lines of `id<TAB>words` are Kaldi text too, unless an id holds a space.
     if tabs == {1} and any(" " in line.partition("\t")[0].strip() for line in lines):
         return "\t"
