@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rescore.runtime.parallel import map_blocks
+
 ABSENT = "-"
 
 _FORMULA_STARTS = frozenset("=+-@\t\r")
@@ -55,17 +57,17 @@ def _latex(text: str) -> str:
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    written = io.StringIO()
-    writer = csv.writer(written)
-    writer.writerow(header)
-    writer.writerows(
-        [
-            f"'{cell}" if isinstance(cell, str) and cell[:1] in _FORMULA_STARTS else cell
-            for cell in row
-        ]
-        for row in rows
-    )
-    return written.getvalue()
+    table = [header, *rows]
+
+    def write(block: slice) -> str:
+        written = io.StringIO()
+        csv.writer(written).writerows(
+            [f"'{c}" if isinstance(c, str) and c[:1] in _FORMULA_STARTS else c for c in row]
+            for row in table[block]
+        )
+        return written.getvalue()
+
+    return "".join(map_blocks(write, len(table), 4000, "writing"))
 
 
 def encodable(text: str) -> str:

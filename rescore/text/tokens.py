@@ -43,7 +43,7 @@ def sample(texts: Sequence[str]) -> Sequence[str]:
 
 def single_spaced(texts: list[str]) -> list[str]:
     """The texts with one space between their words. Most files need no change."""
-    joined = f" {' '.join(filter(None, texts))} "
-    if joined.isascii() and "  " not in joined and not any(gap in joined for gap in _ASCII_GAPS):
-        return texts
-    return [" ".join(text.split()) for text in texts]
+    joined = "".join(texts)
+    if not joined.isascii() or any(gap in joined for gap in _ASCII_GAPS):
+        return [" ".join(text.split()) for text in texts]
+    return [" ".join(text.split()) if "  " in text else text.strip() for text in texts]

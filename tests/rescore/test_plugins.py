@@ -1,4 +1,4 @@
-"""A toy package, installed by pip outside the project, adds a format, a scorer and a decoder."""
+"""A toy package, installed by pip outside the project, adds a plugin of every kind."""
 
 import json
 import os
@@ -19,6 +19,8 @@ broken = toy_plugin:Missing
 ngram = toy_plugin:Avoid
 [rescore.decoders]
 parrot = toy_plugin:Parrot
+[rescore.normalizers]
+initials = toy_plugin:initials
 """
 
 
@@ -81,3 +83,9 @@ def test_a_faulty_plugin_is_named(run, name, cause):
     assert result.returncode == 2
     assert cause in result.stderr
     assert "toy_plugin" in result.stderr
+
+
+def test_a_normalizer_is_found_by_name(run, tmp_path):
+    (tmp_path / "ref").write_text("u1 red fox\n")
+    (tmp_path / "hyp").write_text("u1 read box\n")
+    assert json.loads(run("wer ref hyp --normalizer initials --json").stdout)["wer"] == 0.5

@@ -34,3 +34,7 @@ class Parrot:
 
     def decode(self, samples):
         return [Hypothesis("pretty polly", {"acoustic": -1.0})]
+
+
+def initials(text):
+    return " ".join(word[0] for word in text.split())
