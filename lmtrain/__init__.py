@@ -10,67 +10,68 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lmtrain.adaptation import project as project
-    from lmtrain.checking import Check as Check
-    from lmtrain.checking import check as check
-    from lmtrain.counts import Counts as Counts
-    from lmtrain.cross_entropy import leave_one_out_entropy as leave_one_out_entropy
+    from lmtrain.counting.counts import Counts as Counts
     from lmtrain.errors import InputError as InputError
-    from lmtrain.estimates import GoodTuringEstimate as GoodTuringEstimate
-    from lmtrain.estimates import coverage_curve as coverage_curve
-    from lmtrain.estimates import good_turing as good_turing
-    from lmtrain.estimates import order_estimates as order_estimates
-    from lmtrain.evaluation import Perplexity as Perplexity
-    from lmtrain.evaluation import perplexity as perplexity
-    from lmtrain.formats.arpa_reader import load as load
+    from lmtrain.formats.arpa.reader import load as load
+    from lmtrain.formats.backoff_model import BackoffModel as BackoffModel
     from lmtrain.formats.count_files import write_counts as write_counts
-    from lmtrain.formats.kenlm_header import is_binary as is_binary
-    from lmtrain.formats.text import read_sentences as read_sentences
-    from lmtrain.likelihood_set import in_full_hls as in_full_hls
-    from lmtrain.likelihood_set import in_hls as in_hls
-    from lmtrain.likelihood_set import in_mls as in_mls
-    from lmtrain.mixing import fit_mixture as fit_mixture
-    from lmtrain.mixing import mix as mix
-    from lmtrain.mixing import normalize_model as normalize_model
-    from lmtrain.model import BackoffModel as BackoffModel
-    from lmtrain.normalize import TextPolicy as TextPolicy
+    from lmtrain.formats.kenlm.layout import is_binary as is_binary
+    from lmtrain.formats.opening import open_model as open_model
+    from lmtrain.formats.opening import word_list as word_list
+    from lmtrain.models.interface import LanguageModel as LanguageModel
+    from lmtrain.models.interface import TokenScores as TokenScores
     from lmtrain.options import DEFAULT_METHODS as DEFAULT_METHODS
     from lmtrain.options import TALK_METHODS as TALK_METHODS
     from lmtrain.options import Export as Export
     from lmtrain.options import parse_method as parse_method
-    from lmtrain.plotting import plot_coverage as plot_coverage
-    from lmtrain.pruning import prune as prune
-    from lmtrain.scoring import LanguageModel as LanguageModel
-    from lmtrain.scoring import TokenScores as TokenScores
-    from lmtrain.scoring import open_model as open_model
-    from lmtrain.scoring import word_list as word_list
-    from lmtrain.training import Summary as Summary
-    from lmtrain.training import build as build
-    from lmtrain.training import count as count
-    from lmtrain.training import estimate as estimate
-    from lmtrain.training import train as train
+    from lmtrain.smoothing.likelihood_set import in_full_hls as in_full_hls
+    from lmtrain.smoothing.likelihood_set import in_hls as in_hls
+    from lmtrain.smoothing.likelihood_set import in_mls as in_mls
+    from lmtrain.stats.cross_entropy import leave_one_out_entropy as leave_one_out_entropy
+    from lmtrain.stats.estimates import GoodTuringEstimate as GoodTuringEstimate
+    from lmtrain.stats.estimates import coverage_curve as coverage_curve
+    from lmtrain.stats.estimates import good_turing as good_turing
+    from lmtrain.stats.estimates import order_estimates as order_estimates
+    from lmtrain.stats.plotting import plot_coverage as plot_coverage
+    from lmtrain.text.policy import TextPolicy as TextPolicy
+    from lmtrain.text.reading import read_sentences as read_sentences
+    from lmtrain.toolbox.checking import Check as Check
+    from lmtrain.toolbox.checking import check as check
+    from lmtrain.toolbox.evaluation import Perplexity as Perplexity
+    from lmtrain.toolbox.evaluation import perplexity as perplexity
+    from lmtrain.toolbox.mixing import fit_mixture as fit_mixture
+    from lmtrain.toolbox.mixing import mix as mix
+    from lmtrain.toolbox.mixing import normalize_model as normalize_model
+    from lmtrain.toolbox.projection import project as project
+    from lmtrain.toolbox.pruning import prune as prune
+    from lmtrain.training.stages import Summary as Summary
+    from lmtrain.training.stages import build as build
+    from lmtrain.training.stages import count as count
+    from lmtrain.training.stages import estimate as estimate
+    from lmtrain.training.stages import train as train
 
 _MODULES = {
-    "adaptation": ["project"],
-    "checking": ["Check", "check"],
-    "counts": ["Counts"],
-    "cross_entropy": ["leave_one_out_entropy"],
+    "counting.counts": ["Counts"],
     "errors": ["InputError"],
-    "estimates": ["GoodTuringEstimate", "coverage_curve", "good_turing", "order_estimates"],
-    "evaluation": ["Perplexity", "perplexity"],
-    "formats.arpa_reader": ["load"],
+    "formats.arpa.reader": ["load"],
+    "formats.backoff_model": ["BackoffModel"],
     "formats.count_files": ["write_counts"],
-    "formats.kenlm_header": ["is_binary"],
-    "formats.text": ["read_sentences"],
-    "likelihood_set": ["in_full_hls", "in_hls", "in_mls"],
-    "mixing": ["fit_mixture", "mix", "normalize_model"],
-    "model": ["BackoffModel"],
-    "normalize": ["TextPolicy"],
+    "formats.kenlm.layout": ["is_binary"],
+    "formats.opening": ["open_model", "word_list"],
+    "models.interface": ["LanguageModel", "TokenScores"],
     "options": ["DEFAULT_METHODS", "TALK_METHODS", "Export", "parse_method"],
-    "plotting": ["plot_coverage"],
-    "pruning": ["prune"],
-    "scoring": ["LanguageModel", "TokenScores", "open_model", "word_list"],
-    "training": ["Summary", "build", "count", "estimate", "train"],
+    "smoothing.likelihood_set": ["in_full_hls", "in_hls", "in_mls"],
+    "stats.cross_entropy": ["leave_one_out_entropy"],
+    "stats.estimates": ["GoodTuringEstimate", "coverage_curve", "good_turing", "order_estimates"],
+    "stats.plotting": ["plot_coverage"],
+    "text.policy": ["TextPolicy"],
+    "text.reading": ["read_sentences"],
+    "toolbox.checking": ["Check", "check"],
+    "toolbox.evaluation": ["Perplexity", "perplexity"],
+    "toolbox.mixing": ["fit_mixture", "mix", "normalize_model"],
+    "toolbox.projection": ["project"],
+    "toolbox.pruning": ["prune"],
+    "training.stages": ["Summary", "build", "count", "estimate", "train"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOME)

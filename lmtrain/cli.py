@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from lmtrain.commands import build, check, convert, count, mix, ppl, project, prune, stats
-from lmtrain.console import run_command
+from lmtrain.runtime.console import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:

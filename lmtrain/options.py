@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lmtrain.errors import InputError
-from lmtrain.normalize import UNK
+from lmtrain.text.policy import UNK
 
 MAX_ORDER = 32
 KENLM_MAX_ORDER = 6

@@ -17,7 +17,7 @@ from pathlib import Path
 from stages import require_files, stage
 
 import lmtrain
-from lmtrain.console import run_command
+from lmtrain.runtime.console import run_command
 
 POLICY = lmtrain.TextPolicy(case="lower")
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import lmtrain
 import rescore
-from lmtrain.console import run_command
-from lmtrain.files import write_text
+from lmtrain.runtime.console import run_command
+from lmtrain.runtime.files import write_text
 from rescore.harness import Settings, decode
 
 DECODERS = {"pocketsphinx": Settings(), "ctc": Settings(), "whisper": Settings(language="en")}

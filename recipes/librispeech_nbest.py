@@ -21,8 +21,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from lmtrain.console import run_command
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import run_command
 
 
 def main(args: argparse.Namespace) -> None:

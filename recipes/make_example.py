@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lmtrain.console import progress, run_command
-from lmtrain.files import atomic_output, write_text
+from lmtrain.runtime.console import progress, run_command
+from lmtrain.runtime.files import atomic_output, write_text
 from rescore import TextPolicy, TextRules
 from rescore.formats import read_nbest, write_jsonl, write_kaldi_text
 from rescore.harness import decode

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lmtrain import InputError
-from lmtrain.files import write_text
+from lmtrain.runtime.files import write_text
 
 
 def require_files(*paths: Path) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 from stages import require_files, stage
 
 import lmtrain
-from lmtrain.console import run_command
+from lmtrain.runtime.console import run_command
 
 # Total, seen and unseen perplexity, from "Language Modeling with the Maximum Likelihood Set:
 # Complexity Issues and the Back-off Formula" (IPAM, 2006).

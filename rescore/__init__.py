@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lmtrain.errors import InputError as InputError
-    from lmtrain.normalize import TextPolicy as TextPolicy
+    from lmtrain.text.policy import TextPolicy as TextPolicy
     from rescore.experiment import compare as compare
     from rescore.formats import read_nbest as read_nbest
     from rescore.formats import read_references as read_references
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "lmtrain.errors": ["InputError"],
-    "lmtrain.normalize": ["TextPolicy"],
+    "lmtrain.text.policy": ["TextPolicy"],
     "rescore.reranking.diagnosis": ["inspect"],
     "rescore.reranking.evaluation": ["Evaluation", "evaluate"],
     "rescore.formats": [

@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from lmtrain.console import run_command
+from lmtrain.runtime.console import run_command
 
 COMMANDS = ("run", "compare", "wer", "inspect", "convert", "decode", "demo")
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from lmtrain.console import add_text_options, text_policy
-from lmtrain.normalize import UNK
 from lmtrain.options import KENLM_MAX_ORDER, Export
+from lmtrain.text.arguments import add_text_options, text_policy
+from lmtrain.text.policy import UNK
 
 if TYPE_CHECKING:
-    from lmtrain.model import BackoffModel
+    from lmtrain.formats.backoff_model import BackoffModel
 
 Subparsers = Any
 
@@ -84,9 +84,9 @@ def transform(
     details: dict[str, Any] | None = None,
 ) -> None:
     """Read models, make one of them, and write it. Bad outputs are refused first."""
-    from lmtrain.exporting import check_export
-    from lmtrain.files import check_outputs
-    from lmtrain.formats.arpa_reader import load
+    from lmtrain.formats.arpa.reader import load
+    from lmtrain.formats.saving import check_export
+    from lmtrain.runtime.files import check_outputs
 
     export = export_options(args)
     check_outputs(args.output, [*models, *other_inputs])

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import lmtrain
 from lmtrain.commands import common
-from lmtrain.console import add_text_options, text_policy
+from lmtrain.text.arguments import add_text_options, text_policy
 
 if TYPE_CHECKING:
-    from lmtrain.model import BackoffModel
+    from lmtrain.formats.backoff_model import BackoffModel
 
 
 def add_parser(commands: common.Subparsers) -> None:
@@ -27,7 +27,7 @@ def numbers(text: str) -> list[float]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lmtrain.mixing import check_weights
+    from lmtrain.toolbox.mixing import check_weights
 
     weights = check_weights(args.weights, len(args.models)) if args.weights else []
 

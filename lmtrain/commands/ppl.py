@@ -4,7 +4,7 @@ import argparse
 
 import lmtrain
 from lmtrain.commands import common
-from lmtrain.console import add_text_options, text_policy
+from lmtrain.text.arguments import add_text_options, text_policy
 
 
 def add_parser(commands: common.Subparsers) -> None:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import lmtrain
 from lmtrain.commands import common
-from lmtrain.console import add_text_options, text_policy
 from lmtrain.options import PROJECTIONS
+from lmtrain.text.arguments import add_text_options, text_policy
 
 if TYPE_CHECKING:
-    from lmtrain.model import BackoffModel
+    from lmtrain.formats.backoff_model import BackoffModel
 
 
 def add_parser(commands: common.Subparsers) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import lmtrain
 from lmtrain.commands import common
-from lmtrain.console import text_policy
 from lmtrain.options import INTERPOLATED
+from lmtrain.text.arguments import text_policy
 
 
 def add_parser(commands: common.Subparsers) -> None:
@@ -27,8 +27,8 @@ def add_parser(commands: common.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lmtrain.files import check_outputs
-    from lmtrain.plotting import check_plot
+    from lmtrain.runtime.files import check_outputs
+    from lmtrain.stats.plotting import check_plot
 
     if args.plot:
         check_plot(args.plot)

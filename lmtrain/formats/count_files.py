@@ -8,22 +8,22 @@ import numpy as np
 from xopen import xopen
 
 from lmtrain.arrays import Bytes, Ints, Keys, Longs, offsets_of
-from lmtrain.corpus import Corpus, VocabularyRule, scattered_tags
-from lmtrain.counts import CountLevel, Counts, CountShard
+from lmtrain.counting.corpus import Corpus, VocabularyRule, scattered_tags
+from lmtrain.counting.counts import CountLevel, Counts, CountShard
+from lmtrain.counting.tokenizing import hold_vocabulary, local_ids
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, atomic_output, check_outputs
-from lmtrain.formats.arpa_writer import Spelling, line_buffer, padded_spelling
-from lmtrain.formats.text import Block, corpus_blocks
+from lmtrain.formats.arpa.writer import Spelling, line_buffer, padded_spelling
 from lmtrain.kernels.arpa import format_counts
 from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.text import BOS_ID, EOS_ID, UNK_ID, UPPER_UNK_ID
-from lmtrain.normalize import TextPolicy
-from lmtrain.partition import Partition, shard_size
-from lmtrain.storage import Stored
-from lmtrain.tokenizing import hold_vocabulary, local_ids
-from lmtrain.tree import history_words
-from lmtrain.vocab import WordTable
-from lmtrain.workspace import Workspace
+from lmtrain.models.tree import history_words
+from lmtrain.runtime.files import StrPath, atomic_output, check_outputs
+from lmtrain.runtime.partition import Partition, shard_size
+from lmtrain.runtime.storage import Stored
+from lmtrain.runtime.workspace import Workspace
+from lmtrain.text.policy import TextPolicy
+from lmtrain.text.reading import Block, corpus_blocks
+from lmtrain.text.vocab import WordTable
 
 MAX_TOKENS = 2_000_000_000
 """Counts are expanded into one row for each occurrence, so their sum is limited."""

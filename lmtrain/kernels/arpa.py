@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmtrain.arrays import Bytes, Ints, Longs, Singles
-from lmtrain.kernels import helper, kernel
+from lmtrain.kernels.jit import helper, kernel
 
 NUMBER_BYTES = 28
 """The most that a number and the separator after it can take."""

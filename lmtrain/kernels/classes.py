@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmtrain.arrays import Ints, Singles
-from lmtrain.kernels import vector_kernel
+from lmtrain.kernels.jit import vector_kernel
 
 
 @vector_kernel

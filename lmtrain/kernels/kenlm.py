@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmtrain.arrays import Ints, Keys, Longs
-from lmtrain.kernels import kernel
+from lmtrain.kernels.jit import kernel
 
 _SIGN = -(1 << 31)
 

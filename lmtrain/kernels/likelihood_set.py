@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from lmtrain.arrays import Floats, Ints, Longs
-from lmtrain.kernels import helper, kernel
+from lmtrain.kernels.jit import helper, kernel
 
 TOLERANCE = 1e-9
 

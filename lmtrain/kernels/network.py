@@ -7,7 +7,7 @@ work in blocks of four by four, so the numbers of units are multiples of four.
 import numpy as np
 
 from lmtrain.arrays import Array, Singles
-from lmtrain.kernels import vector_kernel
+from lmtrain.kernels.jit import vector_kernel
 
 _TILE = 256
 

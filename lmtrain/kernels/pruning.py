@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmtrain.arrays import Floats, Ints, Singles
-from lmtrain.kernels import kernel
+from lmtrain.kernels.jit import kernel
 
 
 @kernel

@@ -10,7 +10,7 @@ weight E(a) likewise; then e, t and u. For a history with n tokens of z types,
 import numpy as np
 
 from lmtrain.arrays import Floats, Ints, Mask
-from lmtrain.kernels import helper, kernel
+from lmtrain.kernels.jit import helper, kernel
 
 DISCOUNT, ESCAPE, PRIOR_ESCAPE, PRIOR_TOTAL, TOTAL_PER_TYPE = 0, 4, 8, 9, 10
 

@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from lmtrain.arrays import Bytes, Ints, Keys, Longs, Singles
-from lmtrain.kernels import helper, kernel
+from lmtrain.kernels.jit import helper, kernel
 
 UNK_ID, BOS_ID, EOS_ID, UPPER_UNK_ID = range(4)
 """The ids with which every word table starts."""

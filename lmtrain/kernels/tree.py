@@ -1,9 +1,9 @@
-"""Building and walking the tree of histories. See `lmtrain.tree` for its layout."""
+"""Building and walking the tree of histories. See `lmtrain.models.tree` for its layout."""
 
 import numpy as np
 
 from lmtrain.arrays import Ints, Keys, Longs, Mask, Singles
-from lmtrain.kernels import helper, kernel
+from lmtrain.kernels.jit import helper, kernel
 
 
 @kernel

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from lmtrain.counts import Counts
+from lmtrain.counting.counts import Counts
 from lmtrain.smoothing.absolute import Absolute
 from lmtrain.smoothing.additive import Additive
 from lmtrain.smoothing.base import Smoother

@@ -1,6 +1,6 @@
 """Interpolated absolute discounting (Ney, Essen and Kneser, 1994) on raw counts."""
 
-from lmtrain.counts import Counts
+from lmtrain.counting.counts import Counts
 from lmtrain.smoothing.base import Interpolated, fallback_note, rule
 
 FALLBACK_DISCOUNT = 0.5

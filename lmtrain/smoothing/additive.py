@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmtrain.arrays import Ints
-from lmtrain.counts import CountLevel, Counts
+from lmtrain.counting.counts import CountLevel, Counts
 from lmtrain.smoothing.base import Interpolated, rule
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmtrain.arrays import Floats, Ints, Mask
-from lmtrain.counts import CountLevel
+from lmtrain.counting.counts import CountLevel
 from lmtrain.kernels import smoothing as kernels
-from lmtrain.tree import Level
-from lmtrain.vocab import Vocabulary
+from lmtrain.models.tree import Level
+from lmtrain.text.vocab import Vocabulary
 
 
 @dataclass

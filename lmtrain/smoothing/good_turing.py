@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmtrain.arrays import Floats, Longs
-from lmtrain.counts import CountLevel, Counts
+from lmtrain.counting.counts import CountLevel, Counts
 from lmtrain.kernels.smoothing import discount_katz
 from lmtrain.smoothing.base import Distribution, Smoother, back_off, fallback_note
 

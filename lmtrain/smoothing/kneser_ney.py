@@ -1,7 +1,7 @@
 """Interpolated modified Kneser-Ney (Chen and Goodman, 1998), as `lmplz` estimates it."""
 
 from lmtrain.arrays import Ints, Longs, Mask
-from lmtrain.counts import CountLevel, Counts
+from lmtrain.counting.counts import CountLevel, Counts
 from lmtrain.smoothing.base import Interpolated, fallback_note, rule
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)

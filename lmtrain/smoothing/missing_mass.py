@@ -4,7 +4,7 @@ The estimate n₁/n is 0 for a history without singletons and 1 for one with not
 (n₁ + ½) / (n + 1) is used, which stays strictly between them.
 """
 
-from lmtrain.counts import Counts
+from lmtrain.counting.counts import Counts
 from lmtrain.smoothing.base import Interpolated, rule
 
 

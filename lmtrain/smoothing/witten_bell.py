@@ -1,6 +1,6 @@
 """Interpolated Witten-Bell: a history with n tokens of z types escapes with z / (n + z)."""
 
-from lmtrain.counts import Counts
+from lmtrain.counting.counts import Counts
 from lmtrain.smoothing.base import Interpolated, rule
 
 

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lmtrain.files import StrPath
+    from lmtrain.runtime.files import StrPath
     from rescore.nbest import NBest
 
 

@@ -3,9 +3,9 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from lmtrain.console import add_text_options
 from lmtrain.errors import InputError
-from lmtrain.normalize import TextPolicy
+from lmtrain.text.arguments import add_text_options
+from lmtrain.text.policy import TextPolicy
 from rescore.commands._nbest_options import add_nbest_options, read_lists
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def load_lists(
 
 def read_speakers(paths: list[str], encoding: str, ids: list[str]) -> dict[str, str]:
     """A file that names none of these utterances is taken to be for the other set."""
-    from lmtrain.console import notes
+    from lmtrain.runtime.console import notes
     from rescore.formats import read_references
 
     speakers: dict[str, str] = {}

@@ -62,7 +62,7 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lmtrain.files import read_text
+    from lmtrain.runtime.files import read_text
     from rescore.experiment import compare
     from rescore.report.files import render_text
 

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import notes
 from rescore.commands._nbest_options import add_nbest_options, read_lists
 from rescore.commands._options import add_command, check_standard_input
 
@@ -32,7 +32,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lmtrain.files import check_outputs
+    from lmtrain.runtime.files import check_outputs
     from rescore.formats import Source, write_jsonl, write_kaldi_text, write_trn
     from rescore.metrics.pairing import match_utterances
 

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import json
 
-from lmtrain.console import add_text_options, text_policy
+from lmtrain.text.arguments import add_text_options, text_policy
 
 EXAMPLE = """examples:
   rescore decode audio/ --decoder pocketsphinx -o nbest.jsonl

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import notes
 from rescore.commands._options import (
     add_command,
     add_list_options,
@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_usage(args: argparse.Namespace) -> None:
-    from lmtrain.files import check_outputs
+    from lmtrain.runtime.files import check_outputs
     from rescore.report.analysis import ANALYSIS_FILES
     from rescore.reranking.outputs import FILES
 

@@ -50,8 +50,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from lmtrain.console import notes
-    from lmtrain.files import check_outputs
+    from lmtrain.runtime.console import notes
+    from lmtrain.runtime.files import check_outputs
     from rescore.formats import read_transcripts
     from rescore.formats.recognition import paused_collector
     from rescore.metrics.analysis import analyse

@@ -7,7 +7,7 @@ from typing import Any
 
 import lmtrain
 from lmtrain.errors import InputError, require
-from lmtrain.normalize import UNK
+from lmtrain.text.policy import UNK
 from rescore.decoders.ctc_alphabet import Alphabet
 from rescore.decoders.first_pass import load_arpa, match_words
 

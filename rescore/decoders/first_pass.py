@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import lmtrain
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.normalize import BOS, EOS, UNK
+from lmtrain.runtime.console import notes
+from lmtrain.text.policy import BOS, EOS, UNK
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from lmtrain.normalize import BOS, EOS
+from lmtrain.text.policy import BOS, EOS
 from rescore.decoders import Hypothesis
 
 _NODE = re.compile(r"^I=(\d+)\tt=(\S+)\tW=([^\t]+)", re.MULTILINE)

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import lmtrain
-from lmtrain.console import notes
 from lmtrain.errors import InputError, require
-from lmtrain.files import read_text
-from lmtrain.normalize import BOS, EOS
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import read_text
+from lmtrain.text.policy import BOS, EOS
 from rescore.decoders import Hypothesis, Samples
 from rescore.decoders.first_pass import load_arpa, match_words
 from rescore.decoders.lattice import Lattice

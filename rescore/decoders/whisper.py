@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lmtrain.errors import InputError, require
-from lmtrain.normalize import TextPolicy
+from lmtrain.text.policy import TextPolicy
 from rescore.decoders import Hypothesis, Samples
 from rescore.decoders.pretrained import load_pretrained
 

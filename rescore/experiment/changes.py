@@ -4,7 +4,7 @@ from itertools import groupby, zip_longest
 
 import numpy as np
 
-from lmtrain.normalize import EOS
+from lmtrain.text.policy import EOS
 from rescore.metrics.edits import align
 from rescore.report.comparison import Change, Slot, Word
 from rescore.reranking.stages import Reranking

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lmtrain.console import notes
-from lmtrain.files import StrPath, read_text, write_text
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath, read_text, write_text
 from rescore.experiment.stages import compare
 from rescore.formats import read_nbest
 from rescore.report.comparison import Comparison

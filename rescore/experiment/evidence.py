@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmtrain.errors import InputError
-from lmtrain.normalize import BOS, EOS
+from lmtrain.text.policy import BOS, EOS
 from rescore.nbest import Floats, Ints
 from rescore.report.comparison import Evidence, Faithfulness
 from rescore.text.tokens import split_words

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import lmtrain
-from lmtrain.console import notes
-from lmtrain.files import read_text, write_text
-from lmtrain.normalize import TextPolicy
+from lmtrain.formats.opening import has_kenlm
 from lmtrain.options import KENLM_MAX_ORDER, Alpha
-from lmtrain.scoring import has_kenlm
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import read_text, write_text
+from lmtrain.text.policy import TextPolicy
 from rescore.report.comparison import ModelFacts
 from rescore.scorers.ngram import NgramScorer
 

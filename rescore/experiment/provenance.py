@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.files import StrPath
 from rescore.report.comparison import Input
 
 _PACKAGES = ("lmtrain", "numpy", "numba", "scipy", "kenlm", "jiwer")

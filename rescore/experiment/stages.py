@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lmtrain
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, check_outputs, write_all
 from lmtrain.options import parse_alpha
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath, check_outputs, write_all
 from rescore.experiment import judging, provenance, verdict
 from rescore.experiment.changes import explain_changes
 from rescore.experiment.evidence import Probe, choose_probe

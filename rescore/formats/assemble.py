@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.formats.source import Source, clean_id, shorten
 from rescore.nbest import NBest, offsets_of
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.formats.source import Source, shorten
 
 DELIMITERS = "\t,;|"

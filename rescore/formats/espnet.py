@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.formats.assemble import Convention, from_rows
 from rescore.formats.parts import part_columns, separate_lms
 from rescore.formats.source import NUMBER, Source, shorten

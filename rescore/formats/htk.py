@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lmtrain.files import decode
+from lmtrain.runtime.files import decode
 from rescore.formats.assemble import Convention, from_lists
 from rescore.formats.source import Source
 from rescore.nbest import NBest

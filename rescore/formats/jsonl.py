@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from lmtrain.files import StrPath, write_bytes
+from lmtrain.runtime.files import StrPath, write_bytes
 from rescore.formats.assemble import MAX_COLUMNS, MAX_SCORE, Convention, from_lists
 from rescore.formats.source import Source, clean_id, shorten
 from rescore.formats.transcripts.records import reference_of

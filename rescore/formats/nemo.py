@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Indel
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.formats.assemble import Convention, from_lists
 from rescore.formats.source import NUMBER, Source
 from rescore.formats.transcripts.ids import manifest_ids

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.formats.assemble import MAX_COLUMNS, leads
 from rescore.formats.source import Source
 from rescore.nbest import NBest

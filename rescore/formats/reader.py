@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.files import StrPath
 from rescore.formats.recognition import read_lists
 from rescore.formats.source import ReadOptions, Source
 from rescore.formats.transcripts.files import TranscriptFile

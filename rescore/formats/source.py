@@ -15,9 +15,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, read_text
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath, read_text
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|-inf"
 """A regular expression for a score. Put it in a group."""

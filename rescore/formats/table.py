@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.formats.assemble import Convention, from_rows, leads
 from rescore.formats.delimited import find_header, plain_name, read_table
 from rescore.formats.source import Source, clean_id, shorten

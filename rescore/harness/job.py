@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
-from lmtrain.normalize import TextPolicy
+from lmtrain.runtime.files import StrPath
+from lmtrain.text.policy import TextPolicy
 from rescore.decoders import Decoder
 from rescore.harness.audio import audio_libraries, read_audio
 from rescore.harness.pieces import join_lists, split_at_pauses

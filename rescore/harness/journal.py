@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, open_input, write_text
+from lmtrain.runtime.files import StrPath, open_input, write_text
 from rescore.harness.job import Job, Record
 from rescore.harness.utterances import Utterance
 

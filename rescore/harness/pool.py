@@ -14,9 +14,9 @@ from typing import Any
 
 import psutil
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.resources import available_memory
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.resources import available_memory
 from rescore.harness.job import Job, Record
 from rescore.harness.utterances import Utterance
 

@@ -9,11 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from lmtrain.console import notes, progress
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, check_outputs
-from lmtrain.normalize import TextPolicy
-from lmtrain.resources import available_cores
+from lmtrain.runtime.console import notes, progress
+from lmtrain.runtime.files import StrPath, check_outputs
+from lmtrain.runtime.resources import available_cores
+from lmtrain.text.policy import TextPolicy
 from rescore.harness.job import Job, Settings
 from rescore.harness.journal import Journal
 from rescore.harness.pool import Outcome, transcribe_all

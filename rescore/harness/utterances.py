@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath
 from rescore.formats.source import ReadOptions, Source, clean_id, shorten
 from rescore.formats.transcripts.ids import AUDIO_SUFFIXES, manifest_ids
 

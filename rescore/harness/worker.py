@@ -11,8 +11,8 @@ from functools import partial
 from logging.handlers import BufferingHandler
 from typing import IO, Any
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import notes
 
 
 def replies(requests: IO[bytes]) -> Iterator[Any]:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import notes
 
 Missing = Literal["error", "delete", "skip"]
 """For an utterance on one side only: refuse, count its reference as deleted, or leave it out."""

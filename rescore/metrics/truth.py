@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import notes
 from rescore.metrics.closest_path import closest_path
 from rescore.metrics.edits import count_edits, count_words, distances, error_rate
 from rescore.nbest import Ints, first_argmax

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from lmtrain.files import StrPath, write_all
+from lmtrain.runtime.files import StrPath, write_all
 from rescore.metrics.analysis import Analysis, SystemErrors
 from rescore.metrics.breakdown import Breakdown, Tally, Utterance, break_down
 from rescore.metrics.edits import Kind, Run

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath
 from rescore.nbest import NBest
 from rescore.reranking.lists import Lists
 from rescore.scorers import Coverage, Scorer, checked_columns, load_scorer

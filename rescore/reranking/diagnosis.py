@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lmtrain.files import StrPath
+from lmtrain.runtime.files import StrPath
 from rescore.metrics.truth import Metric
 from rescore.reranking.lists import DERIVED, Lists, decoder_weights
 from rescore.scorers import Scorer, load_scorer

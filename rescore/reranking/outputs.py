@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lmtrain.files import StrPath, atomic_output, write_all, write_text
+from lmtrain.runtime.files import StrPath, atomic_output, write_all, write_text
 from rescore.formats import write_jsonl, write_kaldi_text
 from rescore.formats.recognition import paused_collector
 from rescore.metrics.analysis import analyse_choices

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath
 from rescore.nbest import NBest, log_softmax
 from rescore.reranking.columns import with_columns
 from rescore.reranking.lists import prepare

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lmtrain.console import progress
+from lmtrain.runtime.console import progress
 from rescore.metrics.edits import pairwise_distances
 from rescore.nbest import Floats, Ints, NBest, log_softmax
 

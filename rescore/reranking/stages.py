@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath
 from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import Floats, Ints, NBest, spread
 from rescore.reranking.columns import check_coverage, name_scorers, with_columns

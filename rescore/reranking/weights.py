@@ -9,10 +9,10 @@ from itertools import product
 from numbers import Real
 from typing import Any, get_args
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, read_text, write_text
-from lmtrain.normalize import Case, TextPolicy
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath, read_text, write_text
+from lmtrain.text.policy import Case, TextPolicy
 from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import Floats, NBest
 from rescore.reranking.lists import RANK, Duplicates, Lists, digest_of

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
-from lmtrain.console import progress
+from lmtrain.runtime.console import progress
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ def _processes(blocks: int) -> int:
         or multiprocessing.current_process().daemon
     ):
         return 1
-    from lmtrain.resources import available_cores
+    from lmtrain.runtime.resources import available_cores
 
     return min(available_cores(), MAX_PROCESSES, blocks // MIN_BLOCKS)
 

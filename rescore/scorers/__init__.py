@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.files import StrPath
 from rescore.runtime import plugins
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lmtrain.console import notes, progress
 from lmtrain.errors import InputError, require
-from lmtrain.normalize import EOS
+from lmtrain.runtime.console import notes, progress
+from lmtrain.text.policy import EOS
 from rescore.scorers import Coverage, Scorer, WordScore
 from rescore.scorers.prefix_tree import PrefixTree, pack
 from rescore.text.tokens import is_noise

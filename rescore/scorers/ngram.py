@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lmtrain.files import StrPath
-from lmtrain.normalize import EOS, UNK
-from lmtrain.scoring import open_model
+from lmtrain.formats.opening import open_model
+from lmtrain.runtime.files import StrPath
+from lmtrain.text.policy import EOS, UNK
 from rescore.nbest import Floats
 from rescore.runtime.parallel import map_blocks
 from rescore.scorers import Coverage, Scorer, WordScore

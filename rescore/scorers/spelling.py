@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from lmtrain.normalize import APOSTROPHES, BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
+from lmtrain.text.policy import APOSTROPHES, BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
 from rescore.scorers import Coverage
 from rescore.text.tokens import DECODER_TAGS, is_noise, join_pieces, sample, split_words
 

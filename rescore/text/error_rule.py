@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
+from lmtrain.runtime.console import notes
 from rescore.runtime import plugins
 from rescore.runtime.parallel import map_blocks
 from rescore.text import folding

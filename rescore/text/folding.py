@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from lmtrain.normalize import APOSTROPHES, CharacterTable, blank_punctuation
+from lmtrain.text.policy import APOSTROPHES, CharacterTable, blank_punctuation
 from rescore.text.tokens import join_pieces
 
 _LABELS = {

@@ -6,7 +6,7 @@ from itertools import filterfalse
 from typing import Any
 
 from lmtrain.errors import InputError
-from lmtrain.normalize import TextPolicy
+from lmtrain.text.policy import TextPolicy
 from rescore.text.tokens import MARKERS
 
 Normalizer = Callable[[str], str]

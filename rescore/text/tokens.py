@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lmtrain.normalize import BOS, EOS
+from lmtrain.text.policy import BOS, EOS
 
 MARKERS = frozenset({BOS, EOS, "<S>", "</S>", "<eps>"})
 """Never words, on either side."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, read_text
+from lmtrain.runtime.files import StrPath, read_text
 from rescore.text.tokens import split_words
 
 _ARROW = re.compile(r"\t| [=-]>(?: |$)| =(?: |$)")

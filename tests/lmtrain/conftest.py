@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from lmtrain import partition
 from lmtrain.cli import main
-from lmtrain.formats import text
+from lmtrain.runtime import partition
+from lmtrain.text import reading as text
 
 ROOT = Path(__file__).parents[2]
 

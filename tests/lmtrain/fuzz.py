@@ -13,10 +13,10 @@ import numpy as np
 import oracle
 
 import lmtrain
-from lmtrain import partition
-from lmtrain.checking import history_sums
-from lmtrain.formats import text as text_format
 from lmtrain.options import PROJECTIONS, SMOOTHERS
+from lmtrain.runtime import partition
+from lmtrain.text import reading as text_format
+from lmtrain.toolbox.checking import history_sums
 
 PIECES = [
     *(

@@ -8,7 +8,7 @@ import pytest
 
 import lmtrain
 from lmtrain import InputError
-from lmtrain.formats.arpa_reader import load_for
+from lmtrain.formats.arpa.reader import load_for
 
 CLEAN = """\\data\\
 ngram 1=5

@@ -9,7 +9,7 @@ import pytest
 
 import lmtrain
 from lmtrain import Export, InputError
-from lmtrain.formats import kenlm_probing
+from lmtrain.formats.kenlm import probing as kenlm_probing
 
 NEW_TEXT = [*oracle.random_text(50, 80), "w1 unheard w2", ""]
 

@@ -7,13 +7,13 @@ import oracle
 import pytest
 
 import lmtrain
-from lmtrain.estimates import COVERAGE_BLOCKS
-from lmtrain.heldout import held_out_folds
 from lmtrain.options import INTERPOLATED
-from lmtrain.smoothing import examples
-from lmtrain.smoothing.leave_one_out import LeaveOneOut
-from lmtrain.smoothing.network import Network
-from lmtrain.smoothing.objective import Objective
+from lmtrain.smoothing.heldout import held_out_folds, log_likelihoods
+from lmtrain.smoothing.leave_one_out import examples
+from lmtrain.smoothing.leave_one_out.network import Network
+from lmtrain.smoothing.leave_one_out.objective import Objective
+from lmtrain.smoothing.leave_one_out.smoother import LeaveOneOut
+from lmtrain.stats.estimates import COVERAGE_BLOCKS
 
 
 @pytest.mark.parametrize("method", INTERPOLATED)
@@ -95,7 +95,7 @@ def test_the_objective_is_the_models_own_likelihood_and_has_the_right_gradient(
         for network in networks:
             network.parameters += rng.normal(0, 0.1, network.parameters.shape).astype(np.float32)
         fold = next(held_out_folds(counts, dev, 1, 10**6))
-        exact = lmtrain.heldout.log_likelihoods(fold, LeaveOneOut(networks, counts), [None])[0]
+        exact = log_likelihoods(fold, LeaveOneOut(networks, counts), [None])[0]
         assert sum(
             objective.log_probs(networks, batch).sum() for batch in batches
         ) == pytest.approx(exact)

@@ -6,9 +6,9 @@ import pytest
 from scipy.optimize import minimize
 
 import lmtrain
-from lmtrain.heldout import ALPHAS, held_out_folds, log_likelihoods
-from lmtrain.likelihood_set import Projection
 from lmtrain.smoothing import closed_form
+from lmtrain.smoothing.heldout import ALPHAS, held_out_folds, log_likelihoods
+from lmtrain.smoothing.likelihood_set import Projection
 
 
 def solve_pairwise(q, c, alpha):

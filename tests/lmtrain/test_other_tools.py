@@ -9,7 +9,7 @@ import oracle
 import pytest
 
 import lmtrain
-from lmtrain.files import open_input
+from lmtrain.runtime.files import open_input
 from lmtrain.smoothing import absolute, good_turing, witten_bell
 from lmtrain.smoothing.base import Distribution
 

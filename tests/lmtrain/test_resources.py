@@ -10,7 +10,8 @@ import oracle
 import pytest
 
 import lmtrain
-from lmtrain import Export, InputError, resources, storage
+from lmtrain import Export, InputError
+from lmtrain.runtime import resources, storage
 
 METHODS = [("kneser-ney", "probing"), ("good-turing+hls", "trie"), ("leave-one-out", "probing")]
 
@@ -53,8 +54,8 @@ def cluster():
 
 @pytest.mark.parametrize(("method", "layout"), METHODS)
 def test_dask_does_not_change_a_byte(write, tmp_path, spill, cluster, monkeypatch, method, layout):
-    monkeypatch.setattr("lmtrain.partition.MIN_SHARD_SIZE", 500)
-    monkeypatch.setattr("lmtrain.partition.SHARD_SIZE_FACTOR", 1)
+    monkeypatch.setattr("lmtrain.runtime.partition.MIN_SHARD_SIZE", 500)
+    monkeypatch.setattr("lmtrain.runtime.partition.SHARD_SIZE_FACTOR", 1)
     text = write(oracle.random_text(0, 600))
     remote = built(
         text, tmp_path, method, layout, scheduler=cluster.scheduler_address, temp_dir=spill

@@ -5,8 +5,8 @@ import oracle
 import pytest
 
 import lmtrain
-from lmtrain.checking import history_sums
 from lmtrain.options import INTERPOLATED, PROJECTIONS, SMOOTHERS
+from lmtrain.toolbox.checking import history_sums
 
 CLOSED_FORM = [*INTERPOLATED, "good-turing"]
 METHODS = [s + p for s in SMOOTHERS for p in ("", *(f"+{name}" for name in PROJECTIONS))]

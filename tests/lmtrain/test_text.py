@@ -11,7 +11,7 @@ import pytest
 import lmtrain
 from lmtrain import InputError, TextPolicy
 from lmtrain.cli import main
-from lmtrain.formats import text as text_format
+from lmtrain.text import reading as text_format
 
 LINES = [*oracle.random_text(0, 120), "café naïve 東京 привет", "café w1"]
 CLEAN = "\n".join(LINES) + "\n"

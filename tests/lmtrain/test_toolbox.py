@@ -7,7 +7,7 @@ from test_smoothing import assert_normalized
 
 import lmtrain
 from lmtrain import InputError
-from lmtrain.marginals import stationary_marginals
+from lmtrain.toolbox.marginals import stationary_marginals
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def train(write, small_shards):
 
 
 def test_marginals_match_the_stationary_distribution_of_the_chain(train, monkeypatch):
-    monkeypatch.setattr("lmtrain.marginals._EXTRA_STEPS", 50)
+    monkeypatch.setattr("lmtrain.toolbox.marginals._EXTRA_STEPS", 50)
     model = train(oracle.random_text(0, 60, words=5))
     words = [word for word in model.words if word != "<s>"]
     mass = {("<s>",): 1.0}

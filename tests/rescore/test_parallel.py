@@ -14,7 +14,7 @@ PARENT = os.getpid()
 
 @pytest.fixture(autouse=True)
 def three_cores(monkeypatch):
-    monkeypatch.setattr("lmtrain.resources.available_cores", lambda: 3)
+    monkeypatch.setattr("lmtrain.runtime.resources.available_cores", lambda: 3)
     yield
     assert not multiprocessing.active_children()
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from lmtrain.console import notes
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath
 from rescore.formats.source import ReadOptions, Source
 from rescore.formats.transcripts import nist
 from rescore.formats.transcripts.base import Transcripts

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from lmtrain.errors import InputError
-from lmtrain.files import StrPath, write_text
+from lmtrain.runtime.files import StrPath, write_text
 from rescore.formats.source import clean_id
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from lmtrain.errors import InputError
-from lmtrain.normalize import TextPolicy
+from lmtrain.text.policy import TextPolicy
 from rescore.cli import main
 from rescore.formats import read_nbest
 from rescore.harness import Settings, decode

@@ -11,7 +11,7 @@ import pytest
 
 import lmtrain
 from lmtrain.errors import InputError
-from lmtrain.normalize import TextPolicy
+from lmtrain.text.policy import TextPolicy
 from rescore.decoders import Hypothesis
 from rescore.formats import read_nbest
 from rescore.harness import Settings, decode

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lmtrain.console import notes
+from lmtrain.runtime.console import notes
 from rescore.decoders import Hypothesis
 
 CRASHES, RAISES, WAITS = 1100, 1200, 1300

@@ -1,0 +1,179 @@
+"""A text as n-gram rows, partitioned into shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Longs, offsets_of
+from lmtrain.counting.tokenizing import TokenBlock, TokenStream
+from lmtrain.errors import InputError
+from lmtrain.kernels.grouping import group_rows
+from lmtrain.kernels.tree import fill_rows, pack_ngrams
+from lmtrain.options import MAX_ORDER
+from lmtrain.runtime.files import StrPath
+from lmtrain.runtime.partition import Partition, shard_size
+from lmtrain.runtime.storage import Parcel, Store, Stored
+from lmtrain.runtime.workspace import Workspace
+from lmtrain.text.policy import TextPolicy
+from lmtrain.text.vocab import Vocabulary, WordTable
+
+BLOCKS = 32
+"""The text is cut into this many long blocks, which are the unit that is held out."""
+PASSAGE_TOKENS = 1024
+"""It is also cut into passages, numbered modulo `BLOCKS`, which show whether n-grams cluster."""
+
+_SMALL_ALPHABET = 512
+
+
+@dataclass(frozen=True)
+class VocabularyRule:
+    """Which words the model has. All others become `<unk>`."""
+
+    words: Sequence[str] | None = None
+    top_k: int | None = None
+    min_count: int = 1
+    added: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.min_count < 1 or (self.top_k is not None and self.top_k < 1):
+            raise InputError("--top-k and --min-count must be 1 or more")
+
+    def apply(self, table: WordTable, counts: Longs) -> tuple[Vocabulary, Ints]:
+        """The vocabulary, and the new id of each id in the table."""
+        if self.words is None:
+            kept = np.arange(table.size)
+        else:
+            kept = np.unique(table.ids(" ".join(self.words).encode()))
+        kept = table.without_markers(kept)
+        counts = np.pad(counts, (0, table.size - len(counts)))
+        if self.min_count > 1:
+            kept = kept[counts[kept] >= self.min_count]
+        if self.top_k is not None:
+            kept = kept[np.argsort(-counts[kept], kind="stable")[: self.top_k]]
+        return table.vocabulary(np.union1d(kept, table.ids(" ".join(self.added).encode())))
+
+
+@dataclass
+class Corpus:
+    """One row for each predicted token: the token, the words before it, and perhaps a tag.
+
+    The tag is the row's block plus `BLOCKS` times its passage. If the corpus is `weighted`, equal
+    rows were merged, and the last column says how many there were instead.
+    """
+
+    vocab: Vocabulary
+    order: int
+    partition: Partition
+    parcels: list[Parcel]
+    tagged: bool
+    tokens: int
+    weighted: bool = False
+    policy: TextPolicy = field(default_factory=TextPolicy)
+    encoding: str = "utf-8"
+    sources: Sequence[StrPath] = ()
+
+    @property
+    def depth(self) -> int:
+        """The columns that hold words. Unigrams are counted by way of bigrams."""
+        return max(self.order, 2)
+
+    def rows_of(self, tokens: Ints) -> Ints:
+        """Rows for other text, given as `Vocabulary.encode` returns it. The tag numbers them."""
+        vocab = self.vocab
+        stream = np.where(tokens == vocab.eos, vocab.bos, tokens)
+        stream = np.concatenate([np.full(self.depth, vocab.bos, np.int32), stream])
+        rows = np.empty((len(tokens), self.depth + 1), np.int32)
+        fill_rows(stream, self.depth, vocab.bos, vocab.eos, rows)
+        rows[:, -1] = np.arange(len(rows))
+        return rows
+
+    def by_shard(self, rows: Ints) -> list[Ints]:
+        grouped, offsets = self.partition.group(rows, self.depth)
+        return np.split(grouped, offsets[1:-1])
+
+
+def partition_stream(
+    stream: TokenStream, order: int, rule: VocabularyRule, tagged: bool, space: Workspace
+) -> Corpus:
+    vocab, new_id = rule.apply(stream.table, stream.counts)
+    # Every word is the second-to-last word of as many rows as it has occurrences.
+    weights = np.bincount(new_id[: len(stream.counts)], stream.counts, len(vocab)).astype(np.int64)
+    if weights.max() >= 1 << 31:
+        raise InputError("a word occurs more than 2^31 times, which is past the limit")
+    corpus = Corpus(vocab, order, Partition.balance(weights), [], tagged, int(weights.sum()))
+    # Characters and phones repeat their n-grams so often that merging rows saves most of the work.
+    packs = len(vocab).bit_length() * corpus.depth < 64
+    corpus.weighted = len(vocab) <= _SMALL_ALPHABET and packs and not tagged
+    job = _Router(
+        space.store.put((new_id, corpus.partition)), corpus.depth, vocab.bos, vocab.eos,
+        corpus.tokens if tagged else 0, stream.is_sorted, corpus.weighted, space.store,
+    )  # fmt: skip
+    row_bytes = 8 * corpus.depth + (64 if tagged else 24)
+    batches = list(_batches(stream.blocks, shard_size(corpus.tokens)))
+    costs = [row_bytes * sum(block.size for block in batch) for batch in batches]
+    space.expect(max(costs))
+    tasks = [(cost, partial(job.route, batch)) for cost, batch in zip(costs, batches, strict=True)]
+    for batch, parcel in zip(batches, space.run(tasks, "partitioning"), strict=True):
+        corpus.parcels.append(parcel)
+        for block in batch:
+            block.discard()
+    return corpus
+
+
+def _batches(blocks: list[TokenBlock], size: int) -> Iterator[list[TokenBlock]]:
+    batch = offsets_of([block.size for block in blocks])[:-1] // size
+    for members in np.split(np.arange(len(blocks)), np.flatnonzero(np.diff(batch)) + 1):
+        yield [blocks[i] for i in members]
+
+
+@dataclass
+class _Router:
+    tables: Stored[tuple[Ints, Partition]]
+    depth: int
+    bos: int
+    eos: int
+    tagged_tokens: int
+    is_sorted: bool
+    weighted: bool
+    store: Store
+
+    def route(self, blocks: list[TokenBlock]) -> Parcel:
+        new_id, partition = self.tables.load()
+        before = new_id.take(blocks[0].before)
+        tokens = np.concatenate([before, *(block.tokens(new_id) for block in blocks)])
+        size = len(tokens) - MAX_ORDER
+        if self.weighted and size:
+            return self.store.send(
+                *partition.group(self._merged_rows(tokens, size, len(partition.first)), self.depth)
+            )
+        rows = np.empty((size, self.depth + bool(self.tagged_tokens or self.weighted)), np.int32)
+        fill_rows(tokens, self.depth, self.bos, self.eos, rows)
+        if self.tagged_tokens:
+            rows[:, -1] = self._tags(tokens[MAX_ORDER - 1 : -1], blocks[0].start)
+        # Going by the stream, not the rows, splits `<s>` by the previous sentence's last word.
+        shard = partition.shards(tokens[MAX_ORDER - 1 : -1], tokens[MAX_ORDER - 2 : -2])
+        return self.store.send(*group_rows(rows, shard, len(partition)))
+
+    def _merged_rows(self, tokens: Ints, size: int, words: int) -> Ints:
+        bits, keys = words.bit_length(), np.empty(size, np.int64)
+        pack_ngrams(tokens, self.depth, self.bos, self.eos, bits, keys)
+        keys.sort()
+        starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
+        ids = (keys[starts, None] >> bits * np.arange(self.depth) & (1 << bits) - 1) - 1
+        return np.column_stack([ids, np.diff(starts, append=size)]).astype(np.int32)
+
+    def _tags(self, previous: Ints, start: int) -> Longs:
+        position = start + np.arange(len(previous))
+        if self.is_sorted:
+            # Holding out a stretch of a sorted text would hold out whole first words.
+            return scattered_tags(np.maximum.accumulate(position * (previous == self.bos)))
+        passage = position // PASSAGE_TOKENS % BLOCKS
+        return position * BLOCKS // self.tagged_tokens + BLOCKS * passage
+
+
+def scattered_tags(units: Longs) -> Longs:
+    """Pseudo-random tags, the same for equal units, for text whose order means nothing."""
+    mixed = units.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return ((mixed >> np.uint64(40)) % np.uint64(BLOCKS * BLOCKS)).astype(np.int64)

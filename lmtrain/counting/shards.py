@@ -1,0 +1,144 @@
+"""Rows to counts: each shard on its own, then one reduction for the unigrams and split words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Keys, Longs
+from lmtrain.counting.corpus import BLOCKS, Corpus
+from lmtrain.counting.counts import MAX_TRACKED_COUNT, CountLevel, Counts, CountShard
+from lmtrain.kernels.grouping import tally, unite
+from lmtrain.models.tree import grow_tree, left_extensions, merge_bigrams, unigram_level
+from lmtrain.runtime.storage import Inbox, Store, Stored, inbox
+from lmtrain.runtime.workspace import Workspace
+
+_CELLS = MAX_TRACKED_COUNT + 1
+_MERGE: dict[str, np.ufunc] = {"count": np.add, "extensions": np.add, "blocks": np.bitwise_or}
+
+
+@dataclass
+class _Counted:
+    levels: Stored[list[CountLevel]]
+    ngrams: int
+    bigrams: CountLevel
+    statistics: Longs
+    """For orders 3 and up."""
+    held_out: Ints
+
+
+def count_corpus(corpus: Corpus, space: Workspace) -> Counts:
+    return count_without(corpus, space, [], 1)[0]
+
+
+def count_without(
+    corpus: Corpus, space: Workspace, blocks: Sequence[int], stride: int
+) -> tuple[Counts, list[Ints]]:
+    """Count all but some blocks. Also returns every `stride`-th row of those, by shard."""
+    partition, size = corpus.partition, len(corpus.vocab)
+    job = _Counter(
+        corpus.order, size, corpus.tagged, corpus.weighted, tuple(blocks), stride, space.store
+    )
+    inboxes = [inbox(corpus.parcels, shard) for shard in range(len(partition))]
+    row_bytes = 56 + (60 if corpus.tagged else 44) * (corpus.depth - 1)
+    tasks = [(row_bytes * len(rows) + 24 * size, partial(job.count, rows)) for rows in inboxes]
+    space.expect(max(cost for cost, _ in tasks))
+
+    unigrams = CountLevel(
+        **unigram_level(size).shape(),
+        count=np.zeros(size, np.int32),
+        extensions=np.zeros(size, np.int32),
+        blocks=np.zeros(size, np.uint64) if corpus.tagged else None,
+    )
+    statistics = np.zeros((corpus.depth, 2 * _CELLS + 1), np.int64)
+    shards, held_out = [], []
+    parts: dict[int, list[CountLevel]] = defaultdict(list)
+    for index, counted in enumerate(space.run(tasks, "counting")):
+        shards.append(CountShard(counted.levels, counted.ngrams, partition.owns_bigrams(index)))
+        held_out.append(counted.held_out)
+        statistics[2:] += counted.statistics
+        bigrams, word = counted.bigrams, int(partition.split_word[index])
+        if word >= 0:
+            parts[word].append(bigrams)
+            if index < partition.parts(word)[-1]:
+                continue
+            bigrams = merge_bigrams(parts.pop(word), _MERGE)
+            merged = space.store.put(bigrams) if corpus.order > 1 else None
+            for part in partition.parts(word):
+                shards[part].merged_bigrams = merged
+                shards[part].ngrams += len(bigrams)
+        statistics[1] += _statistics(bigrams)
+        _add_bigrams(unigrams, bigrams, extend=corpus.order > 1)
+    statistics[0] = _statistics(unigrams)
+    raw, adjusted, tokens = np.split(statistics[: corpus.order], [_CELLS, 2 * _CELLS], axis=1)
+    return Counts(corpus, unigrams, shards, raw, adjusted, tokens[:, 0], space), held_out
+
+
+def _add_bigrams(unigrams: CountLevel, bigrams: CountLevel, extend: bool) -> None:
+    np.add.at(unigrams.count, bigrams.word, bigrams.count)
+    if extend:
+        unigrams.extensions += tally(bigrams.word, len(unigrams))
+    if unigrams.blocks is not None and bigrams.blocks is not None:
+        unite(bigrams.word, bigrams.blocks, unigrams.blocks)
+
+
+def _statistics(level: CountLevel) -> Longs:
+    """Raw counts-of-counts, adjusted counts-of-counts, and the sum of the counts."""
+    raw = tally(np.minimum(level.count, MAX_TRACKED_COUNT), _CELLS)
+    adjusted = tally(np.minimum(level.adjusted(), MAX_TRACKED_COUNT), _CELLS)
+    return np.concatenate([raw, adjusted, [level.count.sum(dtype=np.int64)]])
+
+
+@dataclass
+class _Counter:
+    order: int
+    words: int
+    tagged: bool
+    weighted: bool
+    left_out: tuple[int, ...]
+    stride: int
+    store: Store
+
+    def count(self, received: Inbox) -> _Counted:
+        rows = received.load()
+        held_out = rows[:0].copy()
+        if self.left_out:
+            held = np.isin(rows[:, -1] % BLOCKS, self.left_out, kind="table")
+            held_out = rows.compress(held, axis=0)[:: self.stride].copy()
+            rows = rows.compress(~held, axis=0)
+        tree, counts, rows = grow_tree(rows, max(self.order, 2), self.words)
+        if self.weighted:
+            counts = [_weighted_counts(rows, k, len(level)) for k, level in enumerate(tree, 1)]
+        masks = _block_masks(rows, [len(level) for level in tree]) if self.tagged else []
+        levels = [
+            CountLevel(
+                **level.shape(), count=count, extensions=more, blocks=masks[k] if masks else None
+            )
+            for k, (level, count, more) in enumerate(
+                zip(tree, counts, left_extensions(tree), strict=True)
+            )
+        ]
+        statistics = np.array([_statistics(level) for level in levels[1:]], np.int64)
+        return _Counted(
+            self.store.put(levels[: self.order - 1]),
+            sum(map(len, levels)),
+            levels[0],
+            statistics.reshape(-1, 2 * _CELLS + 1),
+            held_out,
+        )
+
+
+def _weighted_counts(rows: Ints, column: int, size: int) -> Ints:
+    return np.bincount(rows[:, column] + 1, rows[:, -1], size + 1)[1:].astype(np.int32)
+
+
+def _block_masks(rows: Ints, sizes: list[int]) -> list[Keys]:
+    passage, block = np.divmod(np.arange(BLOCKS * BLOCKS, dtype=np.uint64), np.uint64(BLOCKS))
+    one = np.uint64(1)
+    bits = ((one << block) | (one << (passage + np.uint64(BLOCKS)))).take(rows[:, -1])
+    masks = [np.zeros(size, np.uint64) for size in sizes]
+    for column, mask in enumerate(masks, 1):
+        unite(np.ascontiguousarray(rows[:, column]), bits, mask)
+    return masks

@@ -1,0 +1,145 @@
+"""Text to word ids. Blocks are tokenised independently and their vocabularies merged in order."""
+
+import itertools
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Longs
+from lmtrain.errors import InputError
+from lmtrain.kernels.grouping import tally
+from lmtrain.kernels.text import BOS_ID, collapse_boundaries
+from lmtrain.options import MAX_ORDER
+from lmtrain.runtime.storage import Store, Stored
+from lmtrain.runtime.workspace import Workspace
+from lmtrain.text.policy import WORD_BOUNDARY, TextPolicy
+from lmtrain.text.reading import BLOCK_BYTES, Block, Texts, corpus_blocks
+from lmtrain.text.vocab import N_MARKERS, WordTable
+
+_ORDER_SAMPLE_BYTES = 1 << 15
+_BYTES_PER_WORD = 260
+"""What the driver holds for each vocabulary word: the word table and the unigram arrays."""
+
+
+@dataclass
+class TokenBlock:
+    """A stretch of the token stream, in which one `BOS_ID` follows each sentence."""
+
+    local_ids: Stored[Ints]
+    table_id: Stored[Ints]
+    """The id in the word table of each local id."""
+    before: Ints
+    """The table ids of the tokens just before the block."""
+    start: int
+    size: int
+
+    def tokens(self, new_id: Ints) -> Ints:
+        """The block's tokens, with table ids mapped through `new_id`."""
+        local_ids = self.local_ids.load()
+        return new_id.take(self.table_id.load()).take(local_ids[len(local_ids) - self.size :])
+
+    def discard(self) -> None:
+        self.local_ids.discard()
+        self.table_id.discard()
+
+
+@dataclass
+class TokenStream:
+    table: WordTable
+    counts: Longs
+    """For each table id; `BOS_ID` counts the sentences."""
+    blocks: list[TokenBlock]
+    is_sorted: bool
+    """Whether the lines are in alphabetical order, so that position says nothing of origin."""
+
+
+@dataclass
+class _Tokenized:
+    local_ids: Stored[Ints]
+    words: bytes
+    counts: Ints
+    edges: Ints
+    """The first token, then the last few."""
+    ascending_lines: int
+    descending_lines: int
+
+
+def tokenize(texts: Texts, policy: TextPolicy, encoding: str, space: Workspace) -> TokenStream:
+    table, counts = WordTable(), np.zeros(0, np.int64)
+    blocks: list[TokenBlock] = []
+    before = np.full(MAX_ORDER, BOS_ID, np.int32)
+    position = ascending = descending = 0
+    cost = BLOCK_BYTES * (40 if policy.units == "chars" else 14)
+    tasks = (
+        (cost, partial(_tokenize_block, block, policy, space.store))
+        for block in corpus_blocks(texts, encoding)
+    )
+    for part in space.run(tasks, "reading"):
+        known, table_id = table.size, table.ids(part.words).copy()
+        hold_vocabulary(space, table.size - known)
+        if table.size > len(counts):
+            counts = np.concatenate([counts, np.zeros(table.size, np.int64)])
+        edges, size = table_id[part.edges], int(part.counts.sum())
+        repeated = size > 0 and edges[0] == BOS_ID == before[-1]
+        counts[table_id] += part.counts
+        counts[BOS_ID] -= repeated
+        size -= int(repeated)
+        blocks.append(TokenBlock(part.local_ids, space.store.put(table_id), before, position, size))
+        before = np.concatenate([before, edges[len(edges) - min(size, MAX_ORDER) :]])[-MAX_ORDER:]
+        position += size
+        ascending, descending = ascending + part.ascending_lines, descending + part.descending_lines
+    if not position:
+        raise InputError(f"{_names(texts)}: holds no words")
+    return TokenStream(table, counts[: table.size], blocks, ascending > 4 * descending + 20)
+
+
+def hold_vocabulary(space: Workspace, words: int) -> None:
+    space.expect(0, held_bytes=words * _BYTES_PER_WORD)
+
+
+def _names(texts: Texts) -> str:
+    return ", ".join(map(str, texts)) if isinstance(texts, list | tuple) else str(texts)
+
+
+def _tokenize_block(block: Block, policy: TextPolicy, store: Store) -> _Tokenized:
+    table, ids = local_ids(block, policy)
+    ids = ids[: collapse_boundaries(ids)].copy()
+    edges = np.concatenate([ids[:1], ids[-MAX_ORDER:]])
+    lines = block.data[:_ORDER_SAMPLE_BYTES].lower().split(b"\n")
+    ascending = sum(a < b for a, b in itertools.pairwise(lines))
+    descending = sum(a > b for a, b in itertools.pairwise(lines))
+    counts = tally(ids, table.size)
+    return _Tokenized(store.put(ids), table.text(), counts, edges, ascending, descending)
+
+
+def local_ids(block: Block, policy: TextPolicy, line_end: bytes = b"") -> tuple[WordTable, Ints]:
+    """Tokenise a block with a word table of its own. `line_end` is a word to stand for LF."""
+
+    def read(data: bytes) -> tuple[WordTable, Ints]:
+        table = WordTable(1 << min(16, len(data).bit_length() + 4))
+        return table, table.ids(data.replace(b"\n", b" %s " % line_end) if line_end else data)
+
+    table, ids = read(block.data)
+    if _is_normalized(table.text(), policy):
+        return table, ids
+    return read(_normalize(block.decode(), policy))
+
+
+def _is_normalized(words: bytes, policy: TextPolicy) -> bool:
+    """Look at a block's distinct words only, which spares clean text a pass through Python."""
+    try:
+        text = words.decode()
+    except UnicodeDecodeError:
+        return False
+    # The table's own markers come first, and re-casing may respell its `<UNK>`.
+    own = text.split(" ", N_MARKERS)[N_MARKERS].removesuffix(" ")
+    return "\0" not in text and " ".join(policy.tokens(text)[N_MARKERS:]) == own
+
+
+def _normalize(text: str, policy: TextPolicy) -> bytes:
+    lines = text.replace("\r", "\n").split("\n")
+    normalized = "\n".join(" ".join(policy.tokens(line)) for line in lines)
+    if policy.units == "chars" and lines[-1].strip():
+        normalized += f" {WORD_BOUNDARY}"  # The line goes on in the next block.
+    return f"{normalized} ".encode()

@@ -1,0 +1,117 @@
+"""Writing a model to files, in the formats that their names say."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from xopen import xopen
+
+from lmtrain.errors import InputError
+from lmtrain.formats.arpa.writer import write_arpa
+from lmtrain.formats.kenlm.probing import write_probing
+from lmtrain.formats.kenlm.trie import write_trie
+from lmtrain.models.sharded import ModelLevel, ShardedModel
+from lmtrain.models.tree_model import TreeModel
+from lmtrain.options import Export
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath, atomic_output
+from lmtrain.text.policy import UNK, listed_words
+
+Outputs = StrPath | Sequence[StrPath]
+
+_NAMES = {
+    "arpa": re.compile(r"\.(arpa|lm)(\.(gz|bz2|xz|zst))?$"),
+    "binary": re.compile(r"\.(bin|binary|klm)$"),
+    "words": re.compile(r"\.(vocab|words)$"),
+}
+
+
+def output_paths(outputs: Outputs) -> list[StrPath]:
+    return [outputs] if isinstance(outputs, str | os.PathLike) else list(dict.fromkeys(outputs))
+
+
+def check_export(outputs: Outputs, export: Export, order: int = 1) -> None:
+    """Refuse what cannot be written, before any work is done."""
+    formats = [_format_of(path) for path in output_paths(outputs)]
+    if (export.layout or export.quantize) and "binary" not in formats:
+        raise InputError("--layout and --quantize are for KenLM binaries; name an output .bin")
+    if "binary" in formats and order > export.kenlm_max_order:
+        raise InputError(
+            f"kenlm loads orders up to {export.kenlm_max_order}, so it would refuse a binary of "
+            f"order {order}. Write .arpa, which lmtrain and rescore score at any order, or "
+            f"reinstall kenlm with MAX_ORDER={order} set and pass --kenlm-max-order {order}"
+        )
+
+
+def _format_of(path: StrPath) -> str:
+    for name, pattern in _NAMES.items():
+        if pattern.search(os.fspath(path)):
+            return name
+    raise InputError(
+        f"{path}: the name picks the format; end it in .arpa or .arpa.gz, in .bin for a KenLM "
+        "binary, or in .vocab for a word list"
+    )
+
+
+@contextmanager
+def model_writer(
+    outputs: Outputs, export: Export, order: int
+) -> Iterator[Callable[[ShardedModel], None]]:
+    """Claim the outputs now. They appear together when the block ends without an error."""
+    check_export(outputs, export, order)
+    with ExitStack() as stack:
+        scratch = {path: stack.enter_context(atomic_output(path)) for path in output_paths(outputs)}
+
+        def write(model: ShardedModel) -> None:
+            if model.order == 1:
+                notes.info("KenLM cannot load order 1, so an equivalent bigram model is written")
+                model = _as_bigram_model(model)
+            elif model.order > export.kenlm_max_order:
+                notes.info(f"kenlm needs MAX_ORDER={model.order} at install to load this order")
+            for path, partial_path in scratch.items():
+                try:
+                    _write(model, _format_of(path), partial_path, export)
+                except OSError as error:
+                    if error.errno is None:
+                        raise
+                    raise OSError(f"{path}: cannot write it: {error.strerror}") from error
+
+        yield write
+
+
+def _write(model: ShardedModel, kind: str, path: Path, export: Export) -> None:
+    if kind == "words":
+        path.write_bytes("".join(f"{word}\n" for word in listed_words(model.vocab.words)).encode())
+    elif kind == "arpa":
+        if export.unk != UNK and model.vocab.ids([export.unk]).any():
+            raise InputError(f"--unk {export.unk}: the model already has this as an ordinary word")
+        with xopen(path, "wb", threads=0) as stream:
+            write_arpa(model, stream, export.unk)
+    else:
+        hashes = model.vocab.hashes[1:]
+        if np.any(hashes[1:] == hashes[:-1]):
+            raise InputError("two words have the same 64-bit KenLM hash; write .arpa instead")
+        with open(path, "w+b") as stream:
+            if export.quantize or export.layout == "trie":
+                write_trie(model, stream, export.quantize)
+            else:
+                write_probing(model, stream)
+
+
+def _as_bigram_model(model: ShardedModel) -> ShardedModel:
+    """Add the one bigram `<s> </s>`, at the probability that it had anyway."""
+    vocab, unigrams = model.vocab, model.unigrams
+    zero, eos = np.zeros(1, np.int32), np.full(1, vocab.eos, np.int32)
+    bigram = ModelLevel(
+        zero, zero + vocab.bos, np.arange(2, dtype=np.int32), eos, eos, unigrams.log10_prob[eos],
+        np.zeros(1, np.float32), zero,
+    )  # fmt: skip
+    backoff = np.where(unigrams.word == vocab.bos, np.float32(0), np.float32(-0.0))
+    unigrams = replace(
+        unigrams, backoff=backoff, extensions=(unigrams.word == eos).astype(np.int32)
+    )
+    return TreeModel(vocab, [unigrams, bigram]).sharded(model.space)

@@ -1,0 +1,1 @@
+"""The tree of n-grams, whole or in shards, and what every model can do."""

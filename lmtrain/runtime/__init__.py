@@ -1,0 +1,1 @@
+"""Files, the console, memory, threads and shards."""

@@ -1,0 +1,1 @@
+"""The smoother whose discounts are fitted to held-out text."""

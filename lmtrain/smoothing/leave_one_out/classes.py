@@ -1,0 +1,67 @@
+"""Soft word classes, which say whether a bigram is of a likely kind or a fluke.
+
+This is Saul and Pereira's aggregate Markov model, fitted by EM to Kneser-Ney's bigram counts.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Singles
+from lmtrain.counting.counts import Counts, CountShard
+from lmtrain.kernels.classes import add_expected_counts, pair_products
+
+CLASSES = 32
+MAX_WORDS = 20_000
+"""Rarer words share one row."""
+_UNSAMPLED_TOKENS = 8_000_000
+_STEPS = 40
+
+
+@dataclass
+class WordClasses:
+    row: Ints
+    """For each word."""
+    left: Singles
+    """p(c|v)."""
+    right: Singles
+    """p(w|c) / p(w)."""
+
+    def affinity(self, before: Ints, word: Ints) -> Singles:
+        """p(w|v) / p(w) for each pair."""
+        out = np.empty(len(word), np.float32)
+        pair_products(self.row.take(before), self.row.take(word), self.left, self.right, out)
+        return out
+
+
+def fit_classes(counts: Counts) -> WordClasses:
+    frequency = counts.unigrams.count.copy()
+    frequency[counts.vocab.bos] = frequency[counts.vocab.eos]
+    rank = np.argsort(np.argsort(-frequency, kind="stable"))
+    row = np.minimum(rank, MAX_WORDS).astype(np.int32)
+    # The classes partly memorise the bigrams that they see, and the smoother learns by how much.
+    # So the share sampled must be the same for a fold as for the whole text.
+    stride = -(-counts.corpus.tokens // _UNSAMPLED_TOKENS)
+    before, word, count = np.hstack(list(counts.map(partial(_bigrams, stride), "clustering")))
+    before, word, count = row.take(before), row.take(word), count.astype(np.float32)
+
+    shape = (2, row.max() + 1, CLASSES)
+    left, right = np.random.default_rng(0).uniform(0.3, 1, shape).astype(np.float32)
+    prob = np.empty(len(word), np.float32)
+    for _ in range(_STEPS):
+        # One imaginary count for each word keeps the rare ones near the average.
+        left_counts, right_counts = np.full(shape, 1 / CLASSES, np.float32)
+        pair_products(before, word, left, right, prob)
+        add_expected_counts(before, word, count / prob, left, right, left_counts, right_counts)
+        left = left_counts / left_counts.sum(axis=1, keepdims=True)
+        right = right_counts / right_counts.sum(axis=0)
+    unigram = right_counts.sum(axis=1, keepdims=True) / right_counts.sum()
+    return WordClasses(row, left, right / unigram)
+
+
+def _bigrams(stride: int, shard: CountShard) -> Ints:
+    """Rows: the first word, the second, and the adjusted count."""
+    levels = shard.load()[:1] if shard.owns_bigrams else []
+    listed = [np.stack([own.spread(own.context), own.word, own.adjusted()]) for own in levels]
+    return np.hstack([np.zeros((3, 0), np.int32), *listed])[:, ::stride].copy()

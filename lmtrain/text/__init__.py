@@ -1,0 +1,1 @@
+"""What a word is: reading text, and numbering its words."""

@@ -1,0 +1,1 @@
+"""What is done to finished models: pruning, mixing, projecting, checking and scoring."""

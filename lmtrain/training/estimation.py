@@ -1,0 +1,251 @@
+"""Counts to a model, shard by shard: smooth, project, cut, and exchange the back-off weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Mask, Singles, offsets_of
+from lmtrain.counting.counts import Counts, CountShard, RawLevel
+from lmtrain.kernels.grouping import group_rows, tally
+from lmtrain.models.sharded import ModelLevel, ModelShard, ShardedModel, log10
+from lmtrain.models.tree import left_extensions, merge_bigrams, select, unigram_level, with_bigrams
+from lmtrain.runtime.partition import Partition
+from lmtrain.runtime.storage import Parcel, Store, Stored, inbox
+from lmtrain.smoothing.base import Distribution, Smoother, uniform
+from lmtrain.smoothing.cutoffs import cut
+from lmtrain.smoothing.likelihood_set import Projection, full_histories, list_capped
+
+
+@dataclass
+class Movement:
+    """What a projection did."""
+
+    histories: int = 0
+    moved: int = 0
+    capped: int = 0
+
+    def __add__(self, other: "Movement") -> "Movement":
+        return Movement(
+            self.histories + other.histories, self.moved + other.moved, self.capped + other.capped
+        )
+
+
+def project_levels(
+    projection: Projection,
+    levels: Sequence[RawLevel],
+    reference: Sequence[Distribution],
+    bos: int,
+) -> tuple[list[RawLevel], list[Distribution], Movement]:
+    """Project the full histories of the unigrams and up, and list the capped words."""
+    wanted = full_histories(levels, bos)
+    projected = projection.solve(levels, reference, wanted)
+    grown, distributions = list_capped(levels, projected)
+    movement = Movement(
+        histories=sum(int(np.count_nonzero(mask)) for mask in wanted),
+        moved=projected.moved,
+        capped=sum(len(capped.keys) for capped in projected.capped),
+    )
+    return grown, distributions, movement
+
+
+@dataclass
+class _Shared:
+    """What every shard needs to know of the unigrams."""
+
+    level: RawLevel
+    distribution: Distribution
+    cut: Distribution
+    keep: Mask
+    """The words that survive the cut-off."""
+    partition: Partition
+
+
+@dataclass
+class _Estimated:
+    shard: ModelShard
+    parcels: list[Parcel]
+    """The back-off weights for orders 2 and up, on their way to the shards of those n-grams."""
+    word_backoffs: tuple[Ints, Singles]
+    movement: Movement
+
+
+def estimate_shards(
+    counts: Counts,
+    smoother: Smoother,
+    projection: Projection | None,
+    cutoffs: list[int],
+    consume: bool = False,
+) -> tuple[ShardedModel, Movement]:
+    """Estimate the model. `consume` frees each shard's counts as soon as it is done."""
+    vocab, space = counts.vocab, counts.space
+    interpolated = smoother.interpolates and not projection
+    shared, movement = _estimate_unigrams(counts, smoother, projection, cutoffs[0], interpolated)
+    backoff = np.full(len(vocab), -0.0, np.float32)
+    if counts.order == 1:
+        return _with_unigrams([ModelShard([], [])], shared, backoff, counts), movement
+
+    job = _Estimator(
+        space.store.put(shared), smoother, projection, cutoffs, interpolated, vocab.bos, vocab.eos,
+        space.store,
+    )  # fmt: skip
+    shards, parcels = [], []
+    for counted, result in zip(counts.shards, counts.map(job.estimate, "estimating"), strict=True):
+        shards.append(result.shard)
+        parcels.append(result.parcels)
+        backoff[result.word_backoffs[0]] = result.word_backoffs[1]
+        movement += result.movement
+        if consume:
+            counted.stored.discard()
+    job.shared.discard()
+    for order, sent in enumerate(zip(*parcels, strict=True), 2):
+        for index, shard in enumerate(shards):
+            if order in shard.orders():
+                shard.backoffs[order] = inbox(sent, index)
+    for word in shared.partition.split_words():
+        _merge_parts([shards[i] for i in shared.partition.parts(word)], space.store)
+    return _with_unigrams(shards, shared, backoff, counts), movement
+
+
+def _estimate_unigrams(
+    counts: Counts,
+    smoother: Smoother,
+    projection: Projection | None,
+    cutoff: int,
+    interpolated: bool,
+) -> tuple[_Shared, Movement]:
+    vocab, level, base = counts.vocab, counts.unigrams, uniform(counts.vocab)
+    whole, movement = smoother.distribution(1, level, base), Movement()
+    if projection and counts.order == 1:
+        _, (whole,), movement = project_levels(projection, [level], [whole], vocab.bos)
+    keep = (level.count > cutoff) | (cutoff == 0)
+    keep[[0, vocab.bos, vocab.eos]] = True
+    kept = (
+        whole if keep.all() else cut(level, keep, whole, base, uniform(vocab, keep), interpolated)
+    )
+    return _Shared(level, whole, kept, keep, counts.corpus.partition), movement
+
+
+def _with_unigrams(
+    shards: list[ModelShard], shared: _Shared, backoff: Singles, counts: Counts
+) -> ShardedModel:
+    log10_prob = np.minimum(log10(shared.cut.prob), 0)
+    log10_prob[counts.vocab.bos] = 0
+    vocab = counts.vocab if shared.keep.all() else counts.vocab.subset(shared.keep)
+    extensions = np.zeros(len(vocab), np.int32)
+    for shard in shards:
+        if 2 in shard.orders():
+            extensions += tally(shard.levels[0].load().word, len(vocab))
+    unigrams = ModelLevel(
+        **unigram_level(len(vocab)).shape(),
+        log10_prob=log10_prob[shared.keep],
+        backoff=backoff[shared.keep],
+        extensions=extensions,
+    )
+    return ShardedModel(vocab, unigrams, shards, counts.space)
+
+
+def _merge_parts(parts: list[ModelShard], store: Store) -> None:
+    """Give the first part of a split word the suffixes and extensions that the others found."""
+    owner = parts[0]
+    merged = merge_bigrams([part.levels[0].load() for part in parts], {"extensions": np.add})
+    for k, level in enumerate(with_bigrams([own.load() for own in owner.levels[:2]], merged)):
+        owner.levels[k].discard()
+        owner.levels[k], owner.sizes[k] = store.put(level), len(level)
+
+
+@dataclass
+class _Estimator:
+    shared: Stored[_Shared]
+    smoother: Smoother
+    projection: Projection | None
+    cutoffs: list[int]
+    interpolated: bool
+    bos: int
+    eos: int
+    store: Store
+
+    def estimate(self, shard: CountShard) -> _Estimated:
+        shared, counted = self.shared.load(), shard.load()
+        levels: list[RawLevel] = [shared.level, *counted]
+        distributions = self.smoother.smooth(counted, shared.distribution)
+        movement = Movement()
+        if self.projection:
+            levels, distributions, movement = project_levels(
+                self.projection, levels, distributions, self.bos
+            )
+            only_bigrams = len(levels) == 2 or levels[1].context.tolist() == [self.bos]
+            if only_bigrams and not shard.owns_bigrams:
+                movement = Movement()
+        keep = self._cut(levels, distributions, shared.cut) if any(self.cutoffs) else None
+
+        backoffs = [log10(own.backoff) for own in distributions]
+        if keep:
+            for level, mask, weights in zip(levels[1:], keep, backoffs[1:], strict=True):
+                weights[level.sums(mask) == 0] = -0.0
+        parcels = self._send(levels, backoffs, shared.partition)
+        word_backoffs = (levels[1].context, backoffs[1])
+
+        finished = [self._finish(*pair) for pair in zip(levels[1:], distributions[1:], strict=True)]
+        if keep:
+            finished = select(finished, keep)
+        if not shared.keep.all():
+            finished = _renumber(finished, offsets_of(shared.keep, np.int32))
+        for own, extensions in zip(finished, left_extensions(finished), strict=True):
+            own.extensions = extensions
+        stored = [self.store.put(level) for level in finished]
+        result = ModelShard(stored, list(map(len, finished)), 2 if shard.owns_bigrams else 3)
+        return _Estimated(result, parcels, word_backoffs, movement)
+
+    def _cut(
+        self, levels: list[RawLevel], distributions: list[Distribution], unigrams: Distribution
+    ) -> list[Mask]:
+        """Replace the distributions with those of the cut model, and say which entries stay."""
+        keep = [
+            (level.count > cutoff) | (cutoff == 0)
+            for level, cutoff in zip(levels[1:], self.cutoffs[1:], strict=True)
+        ]
+        uncut, distributions[0] = list(distributions), unigrams
+        for k, mask in enumerate(keep, 1):
+            distributions[k] = cut(
+                levels[k], mask, uncut[k], uncut[k - 1], distributions[k - 1], self.interpolated
+            )
+        return keep
+
+    def _send(
+        self, levels: list[RawLevel], backoffs: list[Singles], partition: Partition
+    ) -> list[Parcel]:
+        """Send each history's weight to the shard that holds the history as an n-gram."""
+        parcels = []
+        shard = np.zeros(0, np.int32)
+        for k, level in enumerate(levels[2:], 2):
+            if k == 2:
+                shard = partition.first.take(level.context)
+            elif k == 3:
+                shard = partition.shards(levels[2].context.take(level.parent), level.context)
+            else:
+                shard = shard.take(level.parent)
+            rows, receivers = backoffs[k].view(np.int32)[:, None], shard
+            if self.cutoffs[k - 1]:
+                survives = level.sums(level.count) > self.cutoffs[k - 1]
+                rows, receivers = rows[survives], shard[survives]
+            parcels.append(self.store.send(*group_rows(rows, receivers, len(partition))))
+        return parcels
+
+    def _finish(self, level: RawLevel, own: Distribution) -> ModelLevel:
+        is_history = (level.count > 0) & (level.word != self.eos)
+        return ModelLevel(
+            **level.shape(),
+            log10_prob=np.minimum(log10(own.prob), 0),
+            backoff=(is_history - np.float32(0.5)) * np.float32(0),  # +0.0 or -0.0
+            extensions=np.zeros(len(level), np.int32),  # Known once the cut-offs are applied.
+        )
+
+
+def _renumber(levels: list[ModelLevel], new_id: Ints) -> list[ModelLevel]:
+    renumbered = [
+        replace(level, word=new_id.take(level.word), context=new_id.take(level.context))
+        for level in levels
+    ]
+    renumbered[0].suffix = renumbered[0].word
+    return renumbered

@@ -1,0 +1,266 @@
+"""The order of the stages: text to counts to a model to files."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+
+from lmtrain.counting.corpus import VocabularyRule, partition_stream
+from lmtrain.counting.counts import Counts
+from lmtrain.counting.shards import count_corpus
+from lmtrain.counting.tokenizing import tokenize
+from lmtrain.errors import InputError
+from lmtrain.formats.backoff_model import BackoffModel
+from lmtrain.formats.saving import Outputs, model_writer, output_paths
+from lmtrain.models.sharded import ShardedModel
+from lmtrain.options import Alpha, Export, check_order, parse_alpha, parse_method
+from lmtrain.runtime.console import notes
+from lmtrain.runtime.files import StrPath, check_outputs
+from lmtrain.runtime.storage import discard_parcels
+from lmtrain.runtime.workspace import Workspace
+from lmtrain.smoothing import closed_form
+from lmtrain.smoothing.base import Smoother
+from lmtrain.smoothing.cutoffs import expand_cutoffs
+from lmtrain.smoothing.heldout import DEFAULT_ALPHA, choose_alpha
+from lmtrain.smoothing.likelihood_set import Projection
+from lmtrain.text.policy import TextPolicy
+from lmtrain.text.reading import Texts, paths_of, read_sentences, read_word_list
+from lmtrain.training.estimation import estimate_shards
+
+
+@dataclass
+class Summary:
+    method: str
+    order: int
+    tokens: int
+    """Words plus sentence ends."""
+    ngrams: list[int]
+    """In the model, for each order."""
+    counted_ngrams: list[int]
+    """Before the projection added any and the cut-offs removed any."""
+    alpha: float | str | None = None
+    histories: int = 0
+    """The full histories, which a projection looks at."""
+    moved: int = 0
+    capped: int = 0
+    notes: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+class _Recipe:
+    """A method and its settings, checked before any work is done."""
+
+    def __init__(
+        self,
+        order: int,
+        method: str,
+        alpha: Alpha,
+        delta: float,
+        prune: Sequence[int] | None,
+        dev: StrPath | None,
+        policy: TextPolicy,
+        encoding: str,
+    ) -> None:
+        check_order(order)
+        self.name, self.method, self.delta = method, parse_method(method), delta
+        self.alpha = 1.0 if self.method.projection == "mls" else parse_alpha(alpha)
+        self.cutoffs = expand_cutoffs(prune, order)
+        if not 0 < delta < 1e9:
+            raise InputError(f"--delta {delta}: give a positive number")
+        chooses_alpha = self.method.projection is not None and self.alpha == "auto"
+        self.fits = chooses_alpha or self.method.smoother == "leave-one-out"
+        self.dev = None if dev is None else read_sentences(dev, policy, encoding)
+
+    def estimate(self, counts: Counts, consume: bool = False) -> tuple[ShardedModel, Summary]:
+        """With `consume`, the counts are freed along the way."""
+        smoother_for: Callable[[Counts], Smoother]
+        if self.method.smoother == "leave-one-out":
+            from lmtrain.smoothing.leave_one_out.fitting import fit_leave_one_out
+
+            smoother_for = fit_leave_one_out(counts, self.dev)
+        else:
+            smoother_for = partial(closed_form, self.method.smoother, delta=self.delta)
+        smoother = smoother_for(counts)
+        remarks, projection = list(smoother.notes), None
+        if self.dev and not self.fits:
+            remarks.append(f"{self.name} has nothing to fit, so the development text is not used")
+        if self.method.projection:
+            full = self.method.projection == "hls-full"
+            alpha = (
+                choose_alpha(counts, self.dev, smoother_for, full)
+                if self.alpha == "auto"
+                else self.alpha
+            )
+            if alpha is None:
+                alpha = DEFAULT_ALPHA
+                remarks.append(f"the text is too small to choose α on; fallback: α = {alpha}")
+            projection = Projection(alpha, full, smoother.flat_lower_orders)
+        if consume:
+            discard_parcels(counts.corpus.parcels)
+        model, movement = estimate_shards(counts, smoother, projection, self.cutoffs, consume)
+        if model.order < counts.order:
+            remarks.append(f"no n-gram is longer than {model.order}, so that is the model's order")
+        for remark in remarks:
+            notes.info(f"{self.name}: {remark}")
+        counted = [len(counts.vocab), *counts.sizes[1:]]
+        return model, Summary(
+            self.name, model.order, counts.tokens, model.sizes, counted,
+            projection.alpha if projection else None, **vars(movement), notes=remarks,
+        )  # fmt: skip
+
+
+def count(
+    texts: Texts,
+    order: int = 3,
+    *,
+    vocab: StrPath | Sequence[str] | None = None,
+    top_k: int | None = None,
+    min_count: int = 1,
+    policy: TextPolicy = TextPolicy(),
+    encoding: str = "utf-8",
+    from_counts: bool = False,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    temp_dir: StrPath | None = None,
+    scheduler: str | None = None,
+    hold_out: bool = True,
+    add_words: Sequence[str] = (),
+) -> Counts:
+    """Count the n-grams of one or more files, to train any number of models from.
+
+    Use the result in a `with` block. `vocab` is a file or a list of words. With `from_counts`,
+    the files are SRILM count files. `hold_out=False` saves time and memory, but rules out
+    `leave-one-out` and `alpha="auto"`. `add_words` join the vocabulary whatever else it holds.
+    """
+    check_order(order)
+    paths = paths_of(texts)
+    words = (
+        read_word_list(vocab, policy, encoding) if isinstance(vocab, str | os.PathLike) else vocab
+    )
+    rule = VocabularyRule(words, top_k, min_count, add_words)
+    with ExitStack() as stack:
+        space = stack.enter_context(Workspace(memory, threads, temp_dir, scheduler))
+        if from_counts:
+            from lmtrain.formats.count_files import read_counts
+
+            corpus = read_counts(paths, order, rule, policy, encoding, hold_out, space)
+        else:
+            stream = tokenize(paths, policy, encoding, space)
+            corpus = partition_stream(stream, order, rule, hold_out, space)
+            del stream
+        corpus.policy, corpus.encoding = policy, encoding
+        corpus.sources = [*paths, *([vocab] if isinstance(vocab, str | os.PathLike) else [])]
+        counts = count_corpus(corpus, space)
+        if not hold_out:
+            discard_parcels(corpus.parcels)
+        stack.pop_all()
+    _warn_of_unknown_words(counts, rule)
+    return counts
+
+
+def _warn_of_unknown_words(counts: Counts, rule: VocabularyRule) -> None:
+    words = counts.tokens - int(counts.unigrams.count[counts.vocab.eos])
+    share = counts.unigrams.count[0] / max(words, 1)
+    if rule.words is not None and share > 0.5:
+        notes.warning(f"{share:.0%} of the text is outside --vocab; do their case and units agree?")
+
+
+def _recipe_for(
+    counts: Counts,
+    method: str,
+    alpha: Alpha,
+    delta: float,
+    prune: Sequence[int] | None,
+    dev: StrPath | None,
+) -> _Recipe:
+    corpus = counts.corpus
+    recipe = _Recipe(counts.order, method, alpha, delta, prune, dev, corpus.policy, corpus.encoding)
+    if recipe.fits and not corpus.tagged:
+        raise InputError(f"{method} has parameters to fit, so count the text with hold_out=True")
+    return recipe
+
+
+def estimate(
+    counts: Counts,
+    method: str = "kneser-ney",
+    *,
+    alpha: Alpha = "auto",
+    dev: StrPath | None = None,
+    delta: float = 1.0,
+    prune: Sequence[int] | None = None,
+) -> BackoffModel:
+    """Estimate a model and return it in memory. The settings are those of `build`."""
+    model, _ = _recipe_for(counts, method, alpha, delta, prune, dev).estimate(counts)
+    gathered = BackoffModel.gather(model)
+    model.discard()
+    return gathered
+
+
+def train(
+    counts: Counts,
+    outputs: Outputs,
+    method: str = "kneser-ney",
+    *,
+    alpha: Alpha = "auto",
+    dev: StrPath | None = None,
+    delta: float = 1.0,
+    prune: Sequence[int] | None = None,
+    export: Export = Export(),
+) -> Summary:
+    """Estimate a model and write it, within the counts' memory budget."""
+    started = time.perf_counter()
+    recipe = _recipe_for(counts, method, alpha, delta, prune, dev)
+    check_outputs(output_paths(outputs), [*counts.corpus.sources, dev])
+    with model_writer(outputs, export, counts.order) as write:
+        model, summary = recipe.estimate(counts)
+        write(model)
+        model.discard()
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+def build(
+    texts: Texts,
+    outputs: Outputs,
+    *,
+    order: int = 3,
+    method: str = "kneser-ney",
+    alpha: Alpha = "auto",
+    dev: StrPath | None = None,
+    delta: float = 1.0,
+    prune: Sequence[int] | None = None,
+    export: Export = Export(),
+    vocab: StrPath | Sequence[str] | None = None,
+    top_k: int | None = None,
+    min_count: int = 1,
+    policy: TextPolicy = TextPolicy(),
+    encoding: str = "utf-8",
+    from_counts: bool = False,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    temp_dir: StrPath | None = None,
+    scheduler: str | None = None,
+) -> Summary:
+    """Turn text into model files: `count`, then `train`.
+
+    `alpha` is for `+hls` and `+hls-full`, and `delta` for `additive`. Parameters are fitted on
+    `dev` if it is given, and on held-out blocks of the text if not. `prune` holds count cut-offs.
+    """
+    started = time.perf_counter()
+    recipe = _Recipe(order, method, alpha, delta, prune, dev, policy, encoding)
+    vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
+    check_outputs(output_paths(outputs), [*paths_of(texts), vocab_file, dev])
+    with (
+        model_writer(outputs, export, order) as write,
+        count(
+            texts, order, vocab=vocab, top_k=top_k, min_count=min_count, policy=policy,
+            encoding=encoding, from_counts=from_counts, memory=memory, threads=threads,
+            temp_dir=temp_dir, scheduler=scheduler, hold_out=recipe.fits,
+        ) as counts,
+    ):  # fmt: skip
+        model, summary = recipe.estimate(counts, consume=True)
+        write(model)
+    summary.seconds = time.perf_counter() - started
+    return summary
