@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lmtrain.counting.counts import Counts as Counts
     from lmtrain.errors import InputError as InputError
-    from lmtrain.formats.arpa.reader import load as load
     from lmtrain.formats.backoff_model import BackoffModel as BackoffModel
     from lmtrain.formats.count_files import write_counts as write_counts
     from lmtrain.formats.kenlm.layout import is_binary as is_binary
+    from lmtrain.formats.opening import ModelInfo as ModelInfo
+    from lmtrain.formats.opening import info as info
+    from lmtrain.formats.opening import load as load
     from lmtrain.formats.opening import open_model as open_model
     from lmtrain.formats.opening import word_list as word_list
     from lmtrain.models.interface import LanguageModel as LanguageModel
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from lmtrain.toolbox.checking import check as check
     from lmtrain.toolbox.evaluation import Perplexity as Perplexity
     from lmtrain.toolbox.evaluation import perplexity as perplexity
+    from lmtrain.toolbox.evaluation import score_sentences as score_sentences
     from lmtrain.toolbox.mixing import fit_mixture as fit_mixture
     from lmtrain.toolbox.mixing import mix as mix
     from lmtrain.toolbox.mixing import normalize_model as normalize_model
@@ -53,11 +56,10 @@ if TYPE_CHECKING:
 _MODULES = {
     "counting.counts": ["Counts"],
     "errors": ["InputError"],
-    "formats.arpa.reader": ["load"],
     "formats.backoff_model": ["BackoffModel"],
     "formats.count_files": ["write_counts"],
     "formats.kenlm.layout": ["is_binary"],
-    "formats.opening": ["open_model", "word_list"],
+    "formats.opening": ["ModelInfo", "info", "load", "open_model", "word_list"],
     "models.interface": ["LanguageModel", "TokenScores"],
     "options": ["DEFAULT_METHODS", "TALK_METHODS", "Export", "parse_method"],
     "smoothing.likelihood_set": ["in_full_hls", "in_hls", "in_mls"],
@@ -67,7 +69,7 @@ _MODULES = {
     "text.policy": ["TextPolicy"],
     "text.reading": ["read_sentences"],
     "toolbox.checking": ["Check", "check"],
-    "toolbox.evaluation": ["Perplexity", "perplexity"],
+    "toolbox.evaluation": ["Perplexity", "perplexity", "score_sentences"],
     "toolbox.mixing": ["fit_mixture", "mix", "normalize_model"],
     "toolbox.projection": ["project"],
     "toolbox.pruning": ["prune"],

@@ -3,7 +3,19 @@
 import argparse
 from collections.abc import Sequence
 
-from lmtrain.commands import build, check, convert, count, mix, ppl, project, prune, stats
+from lmtrain.commands import (
+    build,
+    check,
+    convert,
+    count,
+    info,
+    mix,
+    ppl,
+    project,
+    prune,
+    score,
+    stats,
+)
 from lmtrain.runtime.console import run_command
 
 
@@ -14,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="example: lmtrain build text.txt -o lm.bin --order 3",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (build, ppl, stats, count, check, convert, prune, mix, project):
+    for command in (build, ppl, score, stats, count, info, check, convert, prune, mix, project):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     return run_command("lmtrain", lambda: args.run(args))

@@ -71,18 +71,26 @@ class Export:
     """How models are written. An output's name picks its format."""
 
     layout: Layout | None = None
-    """Of a KenLM binary: `probing` unless it is quantised."""
+    """Of a KenLM binary: `probing` unless it is quantised or compressed."""
     quantize: int | None = None
     """Bits for each probability and back-off weight of a trie."""
     unk: str = UNK
     """The spelling of the unknown word in ARPA files."""
     kenlm_max_order: int = KENLM_MAX_ORDER
+    compress_pointers: bool = False
+    """Make a trie smaller and a little slower, with the same scores."""
+    words: bool = True
+    """Whether a binary ends with its words. Without them it can score, but not list."""
+
+    @property
+    def trie(self) -> bool:
+        return self.layout == "trie" or self.quantize is not None or self.compress_pointers
 
     def __post_init__(self) -> None:
         if self.layout not in (None, "probing", "trie"):
             raise InputError(f"--layout {self.layout}: choose probing or trie")
-        if self.quantize is not None and self.layout == "probing":
-            raise InputError("--quantize needs --layout trie: probing tables cannot be quantised")
+        if self.trie and self.layout == "probing":
+            raise InputError("--quantize and --compress-pointers need --layout trie")
         if self.quantize is not None and not 2 <= self.quantize <= 16:
             raise InputError(f"--quantize {self.quantize}: give 2 to 16 bits")
         if self.unk.split() != [self.unk]:

@@ -6,37 +6,35 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from lmtrain.arrays import Floats, Longs, offsets_of
+
 Columns = dict[str, Floats]
 
 
-def first_argmax(values: Floats, offsets: Ints) -> Ints:
+def sizes_of(offsets: Longs) -> Longs:
+    return offsets[1:] - offsets[:-1]  # np.diff takes five times as long on one list.
+
+
+def first_argmax(values: Floats, offsets: Longs) -> Longs:
     """The row of each list's largest value; the earliest wins a tie. No list may be empty."""
     starts = offsets[:-1]
-    largest = np.repeat(np.maximum.reduceat(values, starts), np.diff(offsets))
+    largest = np.repeat(np.maximum.reduceat(values, starts), sizes_of(offsets))
     rows = np.flatnonzero(values == largest)
     return rows[np.searchsorted(rows, starts)]
 
 
-def log_softmax(values: Floats, offsets: Ints) -> Floats:
+def log_softmax(values: Floats, offsets: Longs) -> Floats:
     """Log posteriors within each list."""
-    starts, sizes = offsets[:-1], np.diff(offsets)
+    starts, sizes = offsets[:-1], sizes_of(offsets)
     shifted = values - np.repeat(np.maximum.reduceat(values, starts), sizes)
     return shifted - np.repeat(np.log(np.add.reduceat(np.exp(shifted), starts)), sizes)
 
 
-def spread(column: Floats, offsets: Ints) -> float:
+def spread(column: Floats, offsets: Longs) -> float:
     """The typical range of a column within a list: the median of those that vary, or 0."""
     ranges = np.maximum.reduceat(column, offsets[:-1]) - np.minimum.reduceat(column, offsets[:-1])
     varying = ranges[ranges > 1e-12 * np.abs(column[offsets[:-1]]) + 1e-100]
     return float(np.median(varying)) if len(varying) else 0.0
-
-
-def offsets_of(sizes: Ints) -> Ints:
-    offsets = np.zeros(len(sizes) + 1, dtype=np.int64)
-    np.cumsum(sizes, out=offsets[1:])
-    return offsets
 
 
 @dataclass
@@ -62,21 +60,21 @@ class NBest:
     """What the reader assumed, in words: `format`, `sign`, `log_base` and `included_lm`."""
 
     @property
-    def sizes(self) -> Ints:
-        return np.diff(self.offsets)
+    def sizes(self) -> Longs:
+        return sizes_of(self.offsets)
 
     @property
-    def starts(self) -> Ints:
+    def starts(self) -> Longs:
         """The row of each list's first hypothesis: the first pass."""
         return self.offsets[:-1]
 
     @property
-    def owners(self) -> Ints:
+    def owners(self) -> Longs:
         """The utterance of each row."""
         return np.repeat(np.arange(len(self.ids)), self.sizes)
 
     @property
-    def ranks(self) -> Ints:
+    def ranks(self) -> Longs:
         """The place of each row in its list, from 0."""
         return np.arange(len(self.texts)) - np.repeat(self.starts, self.sizes)
 
@@ -87,15 +85,15 @@ class NBest:
             total += weight * self.scores[name]
         return total
 
-    def best(self, values: Floats) -> Ints:
+    def best(self, values: Floats) -> Longs:
         """The row of each list's largest value; the earliest wins a tie."""
         return first_argmax(values, self.offsets)
 
-    def transcripts(self, rows: Ints) -> dict[str, str]:
+    def transcripts(self, rows: Longs) -> dict[str, str]:
         """The texts of one row an utterance, by id."""
         return dict(zip(self.ids, [self.texts[row] for row in rows.tolist()], strict=True))
 
-    def take(self, rows: Ints) -> "NBest":
+    def take(self, rows: Longs) -> "NBest":
         """The given rows, which must be grouped by utterance, in order, and leave none empty."""
         return replace(
             self,

@@ -62,6 +62,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--layout", choices=["probing", "trie"], help="of a binary (probing)")
     group.add_argument("--quantize", type=int, metavar="BITS", help="write a quantised trie")
+    group.add_argument("--compress-pointers", action="store_true", help="write a smaller trie")
+    group.add_argument("--no-words", action="store_true", help="leave the words out of a binary")
     group.add_argument("--unk", default=UNK, metavar="WORD", help="how ARPA files spell <unk>")
     group.add_argument(
         "--kenlm-max-order",
@@ -73,7 +75,14 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def export_options(args: argparse.Namespace) -> Export:
-    return Export(args.layout, args.quantize, args.unk, args.kenlm_max_order)
+    return Export(
+        args.layout,
+        args.quantize,
+        args.unk,
+        args.kenlm_max_order,
+        args.compress_pointers,
+        not args.no_words,
+    )
 
 
 def transform(
@@ -84,7 +93,7 @@ def transform(
     details: dict[str, Any] | None = None,
 ) -> None:
     """Read models, make one of them, and write it. Bad outputs are refused first."""
-    from lmtrain.formats.arpa.reader import load
+    from lmtrain.formats.opening import load
     from lmtrain.formats.saving import check_export
     from lmtrain.runtime.files import check_outputs
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def add_parser(commands: common.Subparsers) -> None:
     example = "general.arpa domain.arpa -o mixed.arpa --dev domain-dev.txt"
     parser = common.add_command(commands, "mix", "interpolate models linearly", example, run)
-    parser.add_argument("models", nargs="+", metavar="MODEL", help="ARPA files")
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="ARPA files or tries")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--weights", type=numbers, metavar="W,W", help="one for each model")
     source.add_argument("--dev", metavar="TEXT", help="fit the weights to this text")

@@ -17,7 +17,7 @@ def add_parser(commands: common.Subparsers) -> None:
     parser = common.add_command(
         commands, "project", summary, "general.arpa domain.txt -o lm.arpa", run
     )
-    parser.add_argument("model", metavar="MODEL", help="the reference distribution, an ARPA file")
+    parser.add_argument("model", metavar="MODEL", help="the reference: an ARPA file or a trie")
     parser.add_argument("texts", nargs="+", metavar="TEXT")
     parser.add_argument("--onto", choices=PROJECTIONS, default="hls", help="default: hls")
     parser.add_argument("--alpha", default="auto", help="0 to 1, sqrt, or auto (default)")

@@ -12,7 +12,7 @@ def add_parser(commands: common.Subparsers) -> None:
         "lm.arpa -o small.arpa --ngrams 1000000",
     )
     parser = common.add_command(commands, "prune", summary, example, run)
-    parser.add_argument("model", metavar="MODEL", help="an ARPA file")
+    parser.add_argument("model", metavar="MODEL", help="an ARPA file or a trie")
     goal = parser.add_mutually_exclusive_group(required=True)
     goal.add_argument("--threshold", type=float, metavar="T", help="as in SRILM, such as 1e-8")
     goal.add_argument("--ngrams", type=int, metavar="N", help="keep at most N, over all orders")

@@ -1,12 +1,33 @@
-"""The model that the API hands out: a tree that can also save itself."""
+"""The model that the API hands out: a tree that can also score and save itself."""
 
+import io
+from functools import cached_property
+
+import numpy as np
+
+from lmtrain.formats.kenlm.layout import Layout
+from lmtrain.formats.kenlm.probing import write_probing
 from lmtrain.formats.saving import Outputs, model_writer
+from lmtrain.models.interface import LanguageModel, ModelArrays
 from lmtrain.models.tree_model import TreeModel
 from lmtrain.options import Export
 from lmtrain.runtime.workspace import Workspace
 
 
-class BackoffModel(TreeModel):
+class BackoffModel(TreeModel, LanguageModel):
+    """A model in memory. To score, it writes itself as probing tables, as KenLM does on loading."""
+
+    @cached_property
+    def arrays(self) -> ModelArrays:
+        stream = io.BytesIO()
+        with Workspace() as space:
+            model = self.sharded(space)
+            layout = Layout(tuple(model.sizes))
+            write_probing(model, layout, stream)
+        return ModelArrays(
+            np.frombuffer(stream.getvalue(), np.uint8), layout.kernel_table(len(self.vocab))
+        )
+
     def save(self, outputs: Outputs, export: Export | None = None) -> None:
         """Write the model to each path, in the format that its name says."""
         with model_writer(outputs, export or Export(), self.order) as write, Workspace() as space:

@@ -12,17 +12,20 @@ from xopen import xopen
 
 from lmtrain.errors import InputError
 from lmtrain.formats.arpa.writer import write_arpa
+from lmtrain.formats.kenlm.layout import Layout
 from lmtrain.formats.kenlm.probing import write_probing
 from lmtrain.formats.kenlm.trie import write_trie
-from lmtrain.models.sharded import ModelLevel, ShardedModel
+from lmtrain.models.sharded import ModelLevel, ShardedModel, zero_backoffs
 from lmtrain.models.tree_model import TreeModel
 from lmtrain.options import Export
 from lmtrain.runtime.console import notes
-from lmtrain.runtime.files import StrPath, atomic_output
+from lmtrain.runtime.files import StrPath, atomic_output, write_all
 from lmtrain.text.policy import UNK, listed_words
 
 Outputs = StrPath | Sequence[StrPath]
 
+_ANY_POINTER_BITS = 255
+"""As with `build_binary -a 255`, compression takes as many bits as pays."""
 _NAMES = {
     "arpa": re.compile(r"\.(arpa|lm)(\.(gz|bz2|xz|zst))?$"),
     "binary": re.compile(r"\.(bin|binary|klm)$"),
@@ -37,8 +40,11 @@ def output_paths(outputs: Outputs) -> list[StrPath]:
 def check_export(outputs: Outputs, export: Export, order: int = 1) -> None:
     """Refuse what cannot be written, before any work is done."""
     formats = [_format_of(path) for path in output_paths(outputs)]
-    if (export.layout or export.quantize) and "binary" not in formats:
-        raise InputError("--layout and --quantize are for KenLM binaries; name an output .bin")
+    if (export.layout or export.trie or not export.words) and "binary" not in formats:
+        raise InputError(
+            "--layout, --quantize, --compress-pointers and --no-words are for KenLM binaries; "
+            "name an output .bin"
+        )
     if "binary" in formats and order > export.kenlm_max_order:
         raise InputError(
             f"kenlm loads orders up to {export.kenlm_max_order}, so it would refuse a binary of "
@@ -83,9 +89,17 @@ def model_writer(
         yield write
 
 
+def only_word_lists(outputs: Sequence[StrPath]) -> bool:
+    return all(_format_of(path) == "words" for path in outputs)
+
+
+def write_word_lists(words: Sequence[str], outputs: Sequence[StrPath]) -> None:
+    write_all(dict.fromkeys(map(Path, outputs), "".join(f"{w}\n" for w in listed_words(words))))
+
+
 def _write(model: ShardedModel, kind: str, path: Path, export: Export) -> None:
     if kind == "words":
-        path.write_bytes("".join(f"{word}\n" for word in listed_words(model.vocab.words)).encode())
+        write_word_lists(model.vocab.words, [path])
     elif kind == "arpa":
         if export.unk != UNK and model.vocab.ids([export.unk]).any():
             raise InputError(f"--unk {export.unk}: the model already has this as an ordinary word")
@@ -95,11 +109,17 @@ def _write(model: ShardedModel, kind: str, path: Path, export: Export) -> None:
         hashes = model.vocab.hashes[1:]
         if np.any(hashes[1:] == hashes[:-1]):
             raise InputError("two words have the same 64-bit KenLM hash; write .arpa instead")
+        layout = Layout(
+            tuple(model.sizes),
+            export.trie,
+            export.words,
+            code_bits=(export.quantize, export.quantize) if export.quantize else None,
+            pointer_bits=_ANY_POINTER_BITS if export.compress_pointers else None,
+        )
         with open(path, "w+b") as stream:
-            if export.quantize or export.layout == "trie":
-                write_trie(model, stream, export.quantize)
-            else:
-                write_probing(model, stream)
+            (write_trie if layout.trie else write_probing)(model, layout, stream)
+            assert stream.tell() == layout.words_at
+            stream.write(model.vocab.terminated() if export.words else b"")
 
 
 def _as_bigram_model(model: ShardedModel) -> ShardedModel:
@@ -110,7 +130,7 @@ def _as_bigram_model(model: ShardedModel) -> ShardedModel:
         zero, zero + vocab.bos, np.arange(2, dtype=np.int32), eos, eos, unigrams.log10_prob[eos],
         np.zeros(1, np.float32), zero,
     )  # fmt: skip
-    backoff = np.where(unigrams.word == vocab.bos, np.float32(0), np.float32(-0.0))
+    backoff = zero_backoffs(unigrams.word == vocab.bos)
     unigrams = replace(
         unigrams, backoff=backoff, extensions=(unigrams.word == eos).astype(np.int32)
     )

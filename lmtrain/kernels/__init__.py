@@ -1,5 +1,6 @@
 """The only home of numba: arrays in, arrays out, no I/O.
 
 Numba's cache misses edits to a helper in another file, so helpers stay beside their callers.
+The exceptions are `lookup`'s, which KenLM's format fixes.
 Each new argument type compiles a kernel again, so callers keep to the annotated types.
 """

@@ -4,6 +4,7 @@ import numpy as np
 
 from lmtrain.arrays import Ints, Keys, Longs
 from lmtrain.kernels.jit import kernel
+from lmtrain.kernels.lookup import extend_key
 
 _SIGN = -(1 << 31)
 
@@ -16,10 +17,9 @@ def hash_records(
 ) -> None:  # fmt: skip
     """Write each n-gram's key, its bucket's contents, and the region that holds its bucket."""
     for history in range(len(context)):
-        mixed = np.uint64(context[history] + 1) * np.uint64(17894857484156487943)
         for entry in range(offsets[history], offsets[history + 1]):
             e = np.uint64(entry)
-            keys[e] = (lower_keys[np.uint32(suffix[e])] * np.uint64(8978948897894561157)) ^ mixed
+            keys[e] = extend_key(lower_keys[np.uint32(suffix[e])], context[history])
     for i in range(len(keys)):
         e = np.uint64(i)
         records[e, 0], records[e, 1] = keys[e], keys[e] >> np.uint64(32)

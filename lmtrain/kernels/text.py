@@ -247,23 +247,3 @@ def parse_ngrams(
         at += 1
         line += 1
     return row, line, 0
-
-
-@kernel
-def murmur_hashes(spelling: Bytes, starts: Longs, out: Keys) -> None:
-    """MurmurHash64A with seed 0 of each word, which is how KenLM identifies it."""
-    multiplier, shift = np.uint64(0xC6A4A7935BD1E995), np.uint64(47)
-    for word in range(len(out)):
-        at, end = starts[word], starts[word + 1] - 1
-        state = np.uint64(end - at) * multiplier
-        while at < end:
-            length, chunk = min(8, end - at), np.uint64(0)
-            for i in range(length):
-                chunk |= np.uint64(spelling[at + i]) << np.uint64(8 * i)
-            if length == 8:
-                chunk *= multiplier
-                chunk = (chunk ^ (chunk >> shift)) * multiplier
-            state = (state ^ chunk) * multiplier
-            at += length
-        state = (state ^ (state >> shift)) * multiplier
-        out[word] = state ^ (state >> shift)

@@ -140,31 +140,6 @@ def deal_backoffs(
 
 
 @kernel
-def advance(
-    tokens: Ints, eos: int, lower_entry: Ints, link: Ints, lower_backoff: Singles, offsets: Ints,
-    word: Ints, log10_prob: Singles, order: int, entry: Ints, score: Singles, matched: Ints,
-) -> None:  # fmt: skip
-    """Raise the scores of a token stream from one order to the next.
-
-    `lower_entry` holds the shorter n-gram that ends at each token, or -1. Back-offs are added
-    from the shortest history up, in single precision, exactly as KenLM adds them.
-    """
-    for i in range(len(score)):
-        entry[i + 1] = -1
-        history = lower_entry[i]
-        if history < 0:
-            continue
-        target = tokens[i]
-        if link[history] >= 0 and matched[i] == order - 1:
-            found = _find(offsets, word, link[history], target)
-            if found >= 0:
-                score[i], matched[i] = log10_prob[found], order
-                entry[i + 1] = -1 if target == eos else found
-                continue
-        score[i] += lower_backoff[history]
-
-
-@kernel
 def final_entries(rows: Ints, bases: Longs, out: Ints) -> None:
     """After `grow_tree`, each row's longest entry, numbered on from level to level by `bases`."""
     for row in range(len(out)):

@@ -1,12 +1,19 @@
-"""What it means to score sentences, and the scorer for KenLM binaries. Nothing here needs numba."""
+"""What every model can do: words to ids, and a state and a word to a score and the next state."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lmtrain.arrays import Floats, Ints, Longs, Mask, Singles
+from lmtrain.arrays import Bytes, Floats, Ints, Longs, Mask, Singles
+from lmtrain.errors import InputError
+from lmtrain.kernels import model_table
+from lmtrain.kernels.native import call
+from lmtrain.text.policy import BOS, EOS, composed_spellings
 
 
 @dataclass
@@ -24,20 +31,137 @@ class TokenScores:
         return np.add.reduceat(self.log10_prob, self.offsets[:-1], dtype=np.float64)
 
 
-class HasWords(Protocol):
-    @property
-    def words(self) -> list[str]: ...
+class ModelArrays(NamedTuple):
+    """The first two arguments of `lmtrain.kernels.lookup.step`."""
+
+    data: Bytes
+    table: Longs
 
 
-class LanguageModel(HasWords, Protocol):
+class LanguageModel(ABC):
+    """A back-off model. Ids run from 0, which is `<unk>`, and scores are log10 probabilities."""
+
+    name = "the model"
+    has_words = True
+    """False for a binary that holds only the hashes of its words. It scores, but cannot list."""
+
     @property
+    @abstractmethod
     def order(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def words(self) -> list[str]:
+        """In id order, the markers included."""
+
+    @property
+    @abstractmethod
+    def arrays(self) -> ModelArrays:
+        """The model as kernels see it."""
+
+    @property
+    def vocabulary_size(self) -> int:
+        return int(self.arrays.table[model_table.WORDS])
+
+    @cached_property
+    def bos(self) -> int:
+        return self._marker(BOS)
+
+    @cached_property
+    def eos(self) -> int:
+        return self._marker(EOS)
+
+    def ids(self, words: Sequence[str]) -> Ints:
+        """The id of each word; 0 for an unknown one."""
+        ids = self._find(words, " ")
+        if len(ids) != len(words) or ids.min(initial=0) < 0:
+            raise InputError("a word to look up is empty or holds white space")
+        return ids
+
+    def encode(self, sentences: Sequence[str]) -> Ints:
+        """The ids of each sentence's words, followed by that of `</s>`."""
+        ids = self._find(sentences, "\n")
+        ends = ids == model_table.LINE_END
+        if np.count_nonzero(ends | (ids == self.bos) | (ids == self.eos)) != len(sentences):
+            raise InputError(f"a sentence to score holds a line break, {BOS} or {EOS}")
+        ids[ends] = self.eos
+        return ids
+
+    def start(self, count: int = 1, *, bos: bool = True) -> Ints:
+        """`count` states, one a row: at the start of a sentence, or else with no history."""
+        return np.tile(self._start if bos else np.zeros_like(self._start), (count, 1))
+
+    def step(self, states: ArrayLike, ids: ArrayLike) -> tuple[Singles, Ints]:
+        """Each word's score in its state, and the states after them, which compare as rows."""
+        states, ids = np.ascontiguousarray(states, np.int32), np.ascontiguousarray(ids, np.int32)
+        if ids.ndim != 1 or states.shape != (len(ids), self._state_width):
+            raise InputError(f"step needs one state for each id, in rows of {self._state_width}")
+        if len(ids) and not 0 <= ids.min() <= ids.max() < self.vocabulary_size:
+            raise InputError(f"an id must be from 0 to {self.vocabulary_size - 1}")
+        following, scores = np.empty_like(states), np.empty(len(ids), np.float32)
+        if call("lookup.step_all", *self.arrays, states.ravel(), ids, following.ravel(), scores):
+            raise self.damaged()
+        return scores, following
 
     def score(self, sentences: Sequence[str]) -> TokenScores:
         """Score sentences whose tokens are separated by spaces, without sentence markers."""
+        return self.score_ids(self.encode(sentences))
+
+    def score_ids(self, tokens: Ints) -> TokenScores:
+        """Score what `encode` returned."""
+        tokens = np.ascontiguousarray(tokens, np.int32)
+        scores, matched = np.empty(len(tokens), np.float32), np.empty(len(tokens), np.int32)
+        scratch = np.empty(2 * len(self._start), np.int32)
+        arguments = (tokens, self.eos, self._start, scratch, scores, matched)
+        if call("lookup.score_tokens", *self.arrays, *arguments):
+            raise self.damaged()
+        (ends,) = (tokens == self.eos).nonzero()
+        offsets = np.zeros(len(ends) + 1, np.int64)
+        offsets[1:] = ends + 1
+        return TokenScores(scores, matched, tokens == 0, offsets)
 
     def totals(self, sentences: Sequence[str]) -> Floats:
-        """The log10 probability of each sentence, by the quickest way."""
+        """The log10 probability of each sentence."""
+        return self.score(sentences).totals()
+
+    @cached_property
+    def unigrams(self) -> Singles:
+        """By id, each word's score without any history."""
+        size = self.vocabulary_size
+        return self.step(self.start(size, bos=False), np.arange(size))[0]
 
     def unigram(self, word: str) -> float:
-        """A word's log10 probability without any history."""
+        return float(self.unigrams[self.ids([word])[0]])
+
+    @property
+    def _state_width(self) -> int:
+        return model_table.state_width(int(self.arrays.table[model_table.ORDER]))
+
+    @cached_property
+    def _start(self) -> Ints:
+        return self.step(np.zeros((1, self._state_width)), [self.bos])[1][0]
+
+    @cached_property
+    def _stored_spelling(self) -> dict[str, str]:
+        return composed_spellings(self.words) if self.has_words else {}
+
+    def _find(self, texts: Sequence[str], ending: str) -> Ints:
+        if stored := self._stored_spelling:
+            texts = [" ".join(stored.get(word, word) for word in t.split(" ")) for t in texts]
+        return self.find_ids(ending.join([*texts, ""]).encode(errors="surrogatepass"))
+
+    def find_ids(self, text: bytes) -> Ints:
+        """The ids in text that ends with white space, with `LINE_END` for each line feed."""
+        ids = np.empty(len(text), np.int32)
+        found = call("lookup.find_words", *self.arrays, np.frombuffer(text, np.uint8), ids)
+        if found < 0:
+            raise self.damaged()
+        return ids[:found]
+
+    def _marker(self, marker: str) -> int:
+        if not (found := int(self.ids([marker])[0])):
+            raise InputError(f"{self.name}: has no {marker}, so it cannot score sentences")
+        return found
+
+    def damaged(self) -> InputError:
+        return InputError(f"{self.name}: is damaged inside; copy it or build it again")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from lmtrain.arrays import Floats, Ints, Singles, offsets_of
+from lmtrain.arrays import Array, Floats, Ints, Mask, Singles, offsets_of
 from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.tree import deal_backoffs
 from lmtrain.models.tree import Level
@@ -28,6 +28,31 @@ class ModelLevel(Level):
     """The log10 weight of each entry as a history. As in KenLM, -0.0 marks one that is none."""
     extensions: Ints
     """The number of n-grams one word longer that end with each entry."""
+
+    @staticmethod
+    def of(level: Level, log10_prob: Singles, backoff: Singles, extensions: Ints) -> "ModelLevel":
+        """Rounding can leave a log probability just above 0, which KenLM refuses. It becomes 0."""
+        np.minimum(log10_prob, 0, out=log10_prob)
+        return ModelLevel(
+            **level.shape(), log10_prob=log10_prob, backoff=backoff, extensions=extensions
+        )
+
+
+def zero_backoffs(is_history: Mask) -> Singles:
+    """Weights of zero, signed as `ModelLevel.backoff` says."""
+    return np.where(is_history, np.float32(0.0), np.float32(-0.0))
+
+
+def unigram_logs(prob: Floats, bos: int) -> Singles:
+    """`<s>` is never predicted. Like KenLM, we write 0 as its log probability."""
+    logs = log10(prob)
+    logs[bos] = 0
+    return logs
+
+
+def linear(log10_values: Array) -> Floats:
+    logs = log10_values * np.float64(np.log(10))
+    return np.exp(logs, out=logs)
 
 
 def log10(values: Floats) -> Singles:

@@ -8,10 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from lmtrain.arrays import Array, Floats, Ints, offsets_of
+from lmtrain.arrays import Array, Floats, Ints, Singles, offsets_of
 from lmtrain.kernels.grouping import tally
-from lmtrain.kernels.tree import advance, link_histories
-from lmtrain.models.interface import TokenScores
+from lmtrain.kernels.tree import flag_backoffs, link_histories
 from lmtrain.models.sharded import ModelLevel, ModelShard, ShardedModel
 from lmtrain.models.tree import (
     Level,
@@ -51,6 +50,19 @@ def per_history(per_entry: Array, link: Ints, histories: int, default: float = 0
     return values[:-1]
 
 
+def finish_levels(
+    levels: Sequence[Level],
+    links: Sequence[Ints],
+    log10_prob: Sequence[Singles],
+    backoff: Sequence[Singles],
+    extensions: Sequence[Ints],
+) -> list[ModelLevel]:
+    """Give a whole tree its values. The back-off weights' zeros get their signs from `links`."""
+    for weights, link in zip(backoff, links, strict=False):
+        flag_backoffs(weights, link)
+    return list(map(ModelLevel.of, levels, log10_prob, backoff, extensions))
+
+
 class TreeModel:
     """A back-off model in memory. `levels[k - 1]` holds the k-grams."""
 
@@ -78,30 +90,6 @@ class TreeModel:
     def sizes(self) -> list[int]:
         """The number of n-grams of each order."""
         return [len(level) for level in self.levels]
-
-    def score(self, sentences: Sequence[str]) -> TokenScores:
-        """Score sentences whose tokens are separated by spaces, exactly as KenLM would."""
-        vocab = self.vocab
-        tokens = vocab.encode(sentences)
-        ends = tokens == vocab.eos
-        score, matched = self.levels[0].log10_prob[tokens], np.ones(len(tokens), np.int32)
-        entry = np.concatenate([[vocab.bos], np.where(ends, vocab.bos, tokens)], dtype=np.int32)
-        for order, level in enumerate(self.levels[1:], 2):
-            lower_entry, entry = entry, np.full(len(entry), -1, np.int32)
-            advance(
-                tokens, vocab.eos, lower_entry, self.links[order - 2],
-                self.levels[order - 2].backoff, level.offsets, level.word, level.log10_prob,
-                order, entry, score, matched,
-            )  # fmt: skip
-        return TokenScores(score, matched, tokens == 0, np.append(0, np.flatnonzero(ends) + 1))
-
-    def totals(self, sentences: Sequence[str]) -> Floats:
-        """The log10 probability of each sentence."""
-        return self.score(sentences).totals()
-
-    def unigram(self, word: str) -> float:
-        """A word's log10 probability without any history."""
-        return float(self.levels[0].log10_prob[self.vocab.index.get(word, 0)])
 
     def distribution(self, history: Sequence[str] = ()) -> Floats:
         """The probability of each of `words` after a history, which may start with `<s>`."""
@@ -138,7 +126,7 @@ class TreeModel:
         return list(zip(cuts.tolist(), [*cuts[1:].tolist(), len(weights) - 1], strict=True))
 
     def sharded(self, space: Workspace) -> ShardedModel:
-        if self.order == 1:
+        if self.order == 1 or not len(self.levels[1]):
             return ShardedModel(self.vocab, self.levels[0], [ModelShard([], [])], space)
 
         def shard(start: int, stop: int) -> ModelShard:

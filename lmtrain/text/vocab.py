@@ -8,6 +8,7 @@ import numpy as np
 from lmtrain.arrays import Array, Bytes, Ints, Keys, Longs, Mask, offsets_of
 from lmtrain.errors import InputError
 from lmtrain.kernels import text as kernels
+from lmtrain.kernels.lookup import hash_words
 from lmtrain.kernels.text import BOS_ID, EOS_ID, UNK_ID
 from lmtrain.text.policy import BOS, EOS, UNK, composed_spellings
 
@@ -64,7 +65,7 @@ class WordTable:
     def vocabulary(self, kept: Longs | None = None) -> tuple["Vocabulary", Ints]:
         """Freeze the words with ids in `kept`. Also returns each table id's new id, or `<unk>`."""
         hashes = np.empty(self.size, np.uint64)
-        kernels.murmur_hashes(self.spelling, self.starts, hashes)
+        hash_words(self.spelling, self.starts, hashes)
         kept = self.without_markers(np.arange(self.size) if kept is None else kept)
         kept = np.concatenate([[BOS_ID, EOS_ID], kept])
         kept = np.concatenate([[UNK_ID], kept[np.argsort(hashes[kept], kind="stable")]])

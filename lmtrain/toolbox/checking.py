@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lmtrain.arrays import Floats
+from lmtrain.arrays import Floats, Ints
+from lmtrain.errors import InputError
 from lmtrain.formats.arpa.dialects import KALDI, KENLM, POCKETSPHINX, READERS, Finding, Findings
 from lmtrain.formats.arpa.reader import ArpaReader
 from lmtrain.formats.arpa.sections import ArpaError, Outline
 from lmtrain.formats.backoff_model import BackoffModel
-from lmtrain.formats.kenlm.layout import is_binary
-from lmtrain.formats.kenlm.probing import table_buckets
-from lmtrain.formats.opening import KenlmModel
+from lmtrain.formats.kenlm.layout import is_binary, table_buckets
+from lmtrain.formats.kenlm.mapped import MappedModel
+from lmtrain.formats.kenlm.trie_reader import read_trie
+from lmtrain.models.sharded import ModelLevel, linear
 from lmtrain.runtime.files import StrPath, open_input
 from lmtrain.text.policy import BOS, EOS, UNK, TextPolicy
 from lmtrain.text.reading import read_word_list
-from lmtrain.toolbox.marginals import linear
-
-_SAMPLED_SCORES = 2_000_000
+from lmtrain.toolbox import binary_checks
 
 
 @dataclass
@@ -48,20 +48,13 @@ def check(
     symbols: StrPath | None = None,
     encoding: str = "utf-8",
 ) -> Check:
-    """Check an ARPA file in full, or a sample of a KenLM binary's histories.
+    """Check an ARPA file or a trie in full, or a sample of a probing binary's histories.
 
     `symbols` is a word list or a Kaldi `words.txt` that must hold every word of the model.
     """
     findings = Findings(Outline(path, encoding))
     if is_binary(path):
-        binary = KenlmModel(path)
-        errors = np.abs(np.array(binary.sampled_sums(_SAMPLED_SCORES)) - 1)
-        findings.add("a binary cannot list its histories, so only a sample was summed", [0])
-        findings.add("the file is a KenLM binary", [0], KALDI, POCKETSPHINX)
-        findings.add(
-            "a history does not sum to 1", [0] * int(np.sum(errors > tolerance)), fault=True
-        )
-        return _result(findings, [], errors)
+        return _check_binary(path, tolerance, symbols, encoding, findings)
     reader = ArpaReader(findings.outline, findings.inspect_lines)
     try:
         model = reader.read()
@@ -76,7 +69,7 @@ def check(
         _inspect_symbols(symbols, encoding, findings)
     errors = []
     for sums, lines in zip(
-        history_sums(model), [[0], *(level.line for level in reader.levels)], strict=False
+        history_sums(model), [[0], *(level.line for level in reader.listing.levels)], strict=False
     ):
         errors.append(np.abs(sums - 1)[~np.isnan(sums)])
         wrong = np.asarray(lines)[np.abs(sums - 1) > tolerance]
@@ -85,22 +78,82 @@ def check(
     return _result(findings, reader.found, np.concatenate(errors))
 
 
+def _check_binary(
+    path: StrPath, tolerance: float, symbols: StrPath | None, encoding: str, findings: Findings
+) -> Check:
+    findings.add("the file is a KenLM binary", [0], KALDI, POCKETSPHINX)
+    try:
+        binary = MappedModel(path)
+        if binary.layout.trie:
+            errors = _trie_errors(binary, read_trie(binary, encoding, name_words=True), findings)
+        else:
+            binary_checks.check_tables(binary)
+            errors = np.abs(binary_checks.sampled_sums(binary) - 1)
+            findings.add("probing tables cannot list their histories, so a sample was summed", [0])
+    except InputError as error:
+        findings.add(str(error).removeprefix(f"{path}: "), [0], KENLM, fault=True)
+        return _result(findings, [], np.zeros(0))
+    findings.add("a history does not sum to 1", [0] * int(np.sum(errors > tolerance)), fault=True)
+    if refusal := binary_checks.kenlm_refusal(binary):
+        findings.add(refusal, [0], KENLM)
+    if symbols is not None:
+        findings.spellings = binary.words
+        _inspect_symbols(symbols, encoding, findings)
+    return _result(findings, list(binary.layout.sizes), errors)
+
+
+def _trie_errors(binary: MappedModel, model: BackoffModel, findings: Findings) -> Floats:
+    """How far each history's sum is from 1, beyond what quantising can explain."""
+    sums = history_sums(model)
+    errors = [np.abs(each - 1) for each in sums]
+    if binary.layout.code_bits:
+        largest = max(np.nanmax(each, initial=0) for each in errors)
+        findings.add(f"quantising moves sums by up to {largest:.2g}, which is allowed for", [0])
+        lowest, highest = binary_checks.quantisation_bounds(binary, model)
+        least, most = _sum_bounds(model, lowest, highest), _sum_bounds(model, highest, lowest)
+        errors[1:] = [np.maximum(a - 1, 1 - b).clip(0) for a, b in zip(least, most, strict=True)]
+    return np.concatenate([each[~np.isnan(of)] for each, of in zip(errors, sums, strict=True)])
+
+
+def _sum_bounds(
+    model: BackoffModel, extreme: list[ModelLevel], opposite: list[ModelLevel]
+) -> list[Floats]:
+    """Each k-gram's sum at one extreme of its values, if the history one shorter sums to 1.
+
+    The mass that is left for backing off is at that extreme when the listed words' shorter
+    n-grams are at the `opposite` one.
+    """
+    bounds = []
+    for level, lower, link, upper in zip(extreme, opposite, model.links, extreme[1:], strict=False):
+        listed, covered = _listed_and_covered(lower, link, upper, model.vocab.bos)
+        bounds.append(listed + linear(level.backoff) * np.maximum(1 - covered, 0))
+    return bounds
+
+
+def _listed_and_covered(
+    level: ModelLevel, link: Ints, upper: ModelLevel, bos: int
+) -> tuple[Floats, Floats]:
+    """After each n-gram of `level`: its listed words' probability, and theirs one order down."""
+    predicted = upper.word != bos
+    probs = linear(upper.log10_prob), linear(level.log10_prob).take(upper.suffix)
+    listed, covered = (np.append(upper.sums(prob * predicted), 0)[link] for prob in probs)
+    return listed, covered
+
+
 def history_sums(model: BackoffModel) -> list[Floats]:
     """The total probability of the next word: after nothing, then after each k-gram.
+
+        sum(h) = listed(h) + back-off(h) × (sum(h′) − covered(h)),   h′ = h less its first word
 
     The total is NaN after `</s>`, where no word comes.
     """
     vocab, levels = model.vocab, model.levels
-    lower = linear(levels[0].log10_prob) * (levels[0].word != vocab.bos)
-    sums, shorter = [lower.sum(keepdims=True)], np.full(len(vocab), lower.sum())
+    total = linear(np.delete(levels[0].log10_prob, vocab.bos)).sum(keepdims=True)
+    sums, shorter = [total], np.full(len(vocab), total[0])
     for level, link, upper in zip(levels, model.links, levels[1:], strict=False):
-        prob = linear(upper.log10_prob) * (upper.word != vocab.bos)
-        listed, covered = (
-            np.append(upper.sums(own), 0)[link] for own in (prob, lower[upper.suffix])
-        )
+        listed, covered = _listed_and_covered(level, link, upper, vocab.bos)
         shorter = listed + linear(level.backoff) * (shorter[level.suffix] - covered)
         sums.append(np.where(level.word == vocab.eos, np.nan, shorter))
-        lower = prob
     return sums
 
 
@@ -112,9 +165,11 @@ def _starts_with_bom(path: StrPath) -> bool:
 
 
 def _inspect_structure(reader: ArpaReader, model: BackoffModel, findings: Findings) -> None:
-    vocab, levels = model.vocab, reader.levels
-    findings.add("the n-gram is listed twice", reader.repeated_lines, fault=True)
-    findings.add("the n-gram's context is not listed", reader.orphan_lines, KENLM, fault=True)
+    vocab, levels = model.vocab, reader.listing.levels
+    findings.add("the n-gram is listed twice", reader.listing.repeated_lines, fault=True)
+    findings.add(
+        "the n-gram's context is not listed", reader.listing.orphan_lines, KENLM, fault=True
+    )
     for marker, word, refused_by in (
         (BOS, vocab.bos, (KENLM, KALDI)),
         (EOS, vocab.eos, (KENLM, POCKETSPHINX)),

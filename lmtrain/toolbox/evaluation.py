@@ -12,7 +12,7 @@ import numpy as np
 from lmtrain.arrays import Mask
 from lmtrain.errors import InputError
 from lmtrain.formats.kenlm.layout import is_binary
-from lmtrain.formats.opening import KenlmModel, open_model
+from lmtrain.formats.opening import open_model
 from lmtrain.models.interface import LanguageModel, TokenScores
 from lmtrain.runtime.files import StrPath
 from lmtrain.runtime.workspace import Workspace
@@ -53,13 +53,7 @@ def perplexity(
     A token is seen if the model lists the whole n-gram that ends at it. Pass `Counts.seen` as
     `seen` to split by the training text instead, which is the same for every method.
     """
-    batches: Iterable[list[str]]
-    if isinstance(text, str | os.PathLike):
-        batches = sentence_batches(paths_of(text), policy, encoding)
-    else:
-        batches = [split_sentences(text, policy)]
-    if isinstance(model, str | os.PathLike):
-        model, batches = _open_for(model, iter(batches))
+    model, batches = _prepare(model, text, policy, encoding)
     # Rows: all tokens, known words, seen n-grams, unseen n-grams.
     sums, tokens, sentences = np.zeros(4), np.zeros(4, np.int64), 0
     for scores in _scored(model, batches):
@@ -97,6 +91,40 @@ def perplexity(
     )
 
 
+def score_sentences(
+    model: LanguageModel | StrPath,
+    text: StrPath | Sequence[str],
+    *,
+    policy: TextPolicy = TextPolicy(),
+    encoding: str = "utf-8",
+) -> Iterator[list[tuple[float, int, int, str]]]:
+    """Yield batches of each sentence's log10 probability, tokens, unknown words and text.
+
+    `text` is a file or a list of lines. As everywhere, a blank line is no sentence.
+    """
+    model, batches = _prepare(model, text, policy, encoding)
+    batches, waiting = itertools.tee(batches)
+    for scores, sentences in zip(_scored(model, batches), waiting, strict=True):
+        unknown = np.add.reduceat(scores.oov, scores.offsets[:-1], dtype=np.int64)
+        columns = (
+            column.tolist() for column in (scores.totals(), np.diff(scores.offsets), unknown)
+        )
+        yield list(zip(*columns, sentences, strict=True))
+
+
+def _prepare(
+    model: LanguageModel | StrPath, text: StrPath | Sequence[str], policy: TextPolicy, encoding: str
+) -> tuple[LanguageModel, Iterable[list[str]]]:
+    batches: Iterable[list[str]]
+    if isinstance(text, str | os.PathLike):
+        batches = sentence_batches(paths_of(text), policy, encoding)
+    else:
+        batches = [split_sentences(text, policy)]
+    if isinstance(model, str | os.PathLike):
+        return _open_for(model, iter(batches))
+    return model, batches
+
+
 def _open_for(
     path: StrPath, batches: Iterator[list[str]]
 ) -> tuple[LanguageModel, Iterable[list[str]]]:
@@ -111,6 +139,5 @@ def _open_for(
 
 def _scored(model: LanguageModel, batches: Iterable[list[str]]) -> Iterator[TokenScores]:
     model.score([])  # Builds the look-ups once, before threads share them.
-    # kenlm holds the GIL, so threads would only get in its way.
-    with Workspace(threads=1 if isinstance(model, KenlmModel) else None) as space:
+    with Workspace() as space:
         yield from space.run(((0, partial(model.score, batch)) for batch in batches), "scoring")

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmtrain.arrays import Array, Floats, Ints, offsets_of
+from lmtrain.arrays import Floats, Ints, offsets_of
 from lmtrain.formats.backoff_model import BackoffModel
 from lmtrain.kernels.pruning import flow_down
+from lmtrain.models.sharded import linear
 from lmtrain.models.tree_model import per_history
 
 _EXTRA_STEPS = 3
@@ -28,11 +29,6 @@ class Marginals:
     """For each entry, P(the history so far ends in h, and w comes next)."""
     mass: Floats
     """For each history, P(the history so far ends in h)."""
-
-
-def linear(log10_values: Array) -> Floats:
-    logs = log10_values * np.float64(np.log(10))
-    return np.exp(logs, out=logs)
 
 
 def stationary_marginals(model: BackoffModel) -> list[Marginals]:

@@ -7,11 +7,11 @@ import numpy as np
 from lmtrain.arrays import Floats
 from lmtrain.errors import InputError
 from lmtrain.formats.backoff_model import BackoffModel
+from lmtrain.models.sharded import linear
 from lmtrain.runtime.files import StrPath
 from lmtrain.text.policy import TextPolicy
 from lmtrain.text.reading import read_sentences
 from lmtrain.text.vocab import Vocabulary
-from lmtrain.toolbox.marginals import linear
 from lmtrain.toolbox.normalizing import model_of, normalized
 from lmtrain.toolbox.union import unite
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from lmtrain.arrays import Floats, Ints
 from lmtrain.formats.backoff_model import BackoffModel
-from lmtrain.kernels.tree import flag_backoffs
-from lmtrain.models.sharded import ModelLevel, log10
+from lmtrain.models.sharded import log10, unigram_logs, zero_backoffs
 from lmtrain.models.tree import Level, left_extensions
-from lmtrain.models.tree_model import link_levels
+from lmtrain.models.tree_model import finish_levels, link_levels
 from lmtrain.smoothing.base import Distribution, back_off
 from lmtrain.text.vocab import Vocabulary
 
@@ -37,18 +36,8 @@ def model_of(
         np.append(log10(upper.backoff), np.float32(0)).take(link)
         for link, upper in zip(links, distributions[1:], strict=True)
     ]
-    for backoff, link in zip(backoffs, links, strict=True):
-        flag_backoffs(backoff, link)
-    backoffs.append(np.full(len(levels[-1]), -0.0, np.float32))
-    columns = zip(levels, distributions, backoffs, left_extensions(levels), strict=True)
-    finished = [
-        ModelLevel(
-            **level.shape(),
-            log10_prob=np.minimum(log10(own.prob), 0),
-            backoff=backoff,
-            extensions=extensions,
-        )
-        for level, own, backoff, extensions in columns
-    ]
-    finished[0].log10_prob[vocab.bos] = 0
+    backoffs.append(zero_backoffs(np.zeros(len(levels[-1]), bool)))
+    logs = [unigram_logs(distributions[0].prob, vocab.bos)]
+    logs += [log10(distribution.prob) for distribution in distributions[1:]]
+    finished = finish_levels(levels, links, logs, backoffs, left_extensions(levels))
     return BackoffModel(vocab, finished[: sum(len(level) > 0 for level in finished)], links)

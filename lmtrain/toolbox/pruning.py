@@ -14,9 +14,10 @@ from lmtrain.arrays import Floats, Mask, Singles, offsets_of
 from lmtrain.errors import InputError
 from lmtrain.formats.backoff_model import BackoffModel
 from lmtrain.kernels.pruning import pruning_losses, raise_to, refit_level
+from lmtrain.models.sharded import linear
 from lmtrain.models.tree import Level, select
 from lmtrain.models.tree_model import per_history
-from lmtrain.toolbox.marginals import Marginals, linear, stationary_marginals
+from lmtrain.toolbox.marginals import Marginals, stationary_marginals
 from lmtrain.toolbox.normalizing import model_of, normalized
 
 _REFIT_STEPS = 6

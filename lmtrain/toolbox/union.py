@@ -9,12 +9,12 @@ import numpy as np
 from lmtrain.arrays import Floats, Ints, Singles
 from lmtrain.formats.backoff_model import BackoffModel
 from lmtrain.models.assembly import NAN_BITS, Assembler, Placed, fill_backed_off
+from lmtrain.models.sharded import linear
 from lmtrain.models.tree import Level, ngram_rows, slice_histories, unigram_level
 from lmtrain.models.tree_model import link_levels
 from lmtrain.runtime.storage import Parcel
 from lmtrain.runtime.workspace import Workspace
 from lmtrain.text.vocab import Vocabulary
-from lmtrain.toolbox.marginals import linear
 
 
 @dataclass

@@ -32,9 +32,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
     add = parser.add_argument_group("the recogniser").add_argument
     add("--model", help="a Hugging Face name or folder, or PocketSphinx's acoustic model folder")
-    add(
-        "--lm", metavar="MODEL", help="first-pass LM: ARPA for pocketsphinx; ARPA or binary for ctc"
-    )
+    add("--lm", metavar="MODEL", help="first-pass LM; pocketsphinx takes no probing binary")
     add("--lm-weight", type=float, metavar="W", help="ctc (default: 0.5)")
     add("--word-bonus", type=float, metavar="B", help="ctc (default: 1)")
     add("--dictionary", metavar="FILE", help="pocketsphinx: pronunciations (default: CMUdict)")

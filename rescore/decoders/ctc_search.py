@@ -9,7 +9,8 @@ import lmtrain
 from lmtrain.errors import InputError, require
 from lmtrain.text.policy import UNK
 from rescore.decoders.ctc_alphabet import Alphabet
-from rescore.decoders.first_pass import load_arpa, match_words
+from rescore.decoders.first_pass import load_ngrams, match_words
+from rescore.text.casing import fold_case, usual_casings
 
 flashlight = require("flashlight.lib.text.decoder", "ctc")
 
@@ -30,17 +31,14 @@ class Lexicon:
             binary = lm
             if not lmtrain.is_binary(lm):  # KenLM itself reads only one dialect of ARPA
                 binary = str(Path(scratch, "lm.bin"))
-                load_arpa(lm, MAX_ORDER, "Flashlight").save(binary)
+                load_ngrams(lm, MAX_ORDER, "Flashlight").save(binary)
             vocabulary = lmtrain.word_list(binary)
             self._spellings = match_words(vocabulary, alphabet.spell, lm, "the model's alphabet")
             self._index = {word: index for index, word in enumerate([UNK, *self._spellings])}
             self._lm = _load_kenlm(binary, list(self._index), lm)
         lower = sum(word.islower() for word in self._spellings)
         self._recase = str.lower if 2 * lower > len(self._spellings) else str.upper
-        # Of words that differ only in case, the likeliest comes last and stays.
-        self._by_folded = {
-            word.casefold(): word for word in sorted(self._spellings, key=self._unigram)
-        }
+        self._by_folded, _ = usual_casings(list(self._spellings), self._unigram)
 
     def search(self, beam: int, lm_weight: float, word_bonus: float) -> Any:
         alphabet = self._alphabet
@@ -60,7 +58,7 @@ class Lexicon:
 
     def respell(self, words: list[str]) -> list[str]:
         """Put the recogniser's words in the LM's case."""
-        return [self._by_folded.get(word.casefold()) or self._recase(word) for word in words]
+        return [self._by_folded.get(fold_case(word)) or self._recase(word) for word in words]
 
     def score(self, words: list[str]) -> float:
         state, total = self._lm.start(False), 0.0

@@ -7,12 +7,13 @@ import lmtrain
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.text.policy import BOS, EOS, UNK
+from rescore.text.casing import case_variants
 
 T = TypeVar("T")
 
 
-def load_arpa(lm: str, max_order: int, reader: str) -> "lmtrain.BackoffModel":
-    """Read any dialect with our own checks. Recognisers are then given a clean copy."""
+def load_ngrams(lm: str, max_order: int, reader: str) -> "lmtrain.BackoffModel":
+    """Read a trie or an ARPA file with our own checks. Recognisers are given a clean copy."""
     model = lmtrain.load(lm)
     if model.order > max_order:
         raise InputError(
@@ -32,7 +33,7 @@ def match_words(
     vocabulary = [word for word in words if word.lower() not in (BOS, EOS, UNK)]
     matched = {}
     for word in vocabulary:
-        entry = look_up(word) or look_up(word.lower()) or look_up(word.upper())
+        entry = next(filter(None, map(look_up, case_variants(word))), None)
         if entry:
             matched[word] = entry
     if not matched:

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-import lmtrain
 from lmtrain.errors import InputError, require
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import read_text
 from lmtrain.text.policy import BOS, EOS
 from rescore.decoders import Hypothesis, Samples
-from rescore.decoders.first_pass import load_arpa, match_words
+from rescore.decoders.first_pass import load_ngrams, match_words
 from rescore.decoders.lattice import Lattice
 
 MAX_ORDER = 5
@@ -87,16 +86,11 @@ def to_pcm(samples: Samples) -> bytes:
 
 
 def _prepare_lm(lm: str, dictionary: str, scratch: Path) -> tuple[str, str]:
-    """Write a checked copy of an ARPA file, and a dictionary that spells words as it does.
+    """Write a checked ARPA copy of a model, and a dictionary that spells words as it does.
 
     PocketSphinx's own reader crashes on a damaged file.
     """
-    if lmtrain.is_binary(lm):
-        raise InputError(
-            f"{lm}: PocketSphinx has to list a model's n-grams, and cannot list those of a KenLM "
-            "binary; give the ARPA file (`lmtrain build TEXT -o lm.bin -o lm.arpa` writes both)"
-        )
-    model = load_arpa(lm, MAX_ORDER, "PocketSphinx")
+    model = load_ngrams(lm, MAX_ORDER, "PocketSphinx")
     if model.order > 3:
         notes.info("%s: PocketSphinx searches with its trigrams only", lm)
     known = match_words(model.words, _pronunciations(dictionary).get, lm, "the dictionary")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from lmtrain.arrays import Floats, Longs
 from lmtrain.errors import InputError
 from lmtrain.text.policy import BOS, EOS
-from rescore.nbest import Floats, Ints
 from rescore.report.comparison import Evidence, Faithfulness
 from rescore.text.tokens import split_words
 
@@ -63,7 +63,7 @@ class Probe:
         return evidence
 
 
-def fit_bounds(counts: Ints, log_probs: Floats) -> tuple[float, NDArray[np.bool_]]:
+def fit_bounds(counts: Longs, log_probs: Floats) -> tuple[float, NDArray[np.bool_]]:
     """The scale s that least violates c s <= p <= (c + 1) s in logs, and the words that still do.
 
     Each word allows an interval of ln s, and the point nearest to them all is their ends' median.

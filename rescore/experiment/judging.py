@@ -5,9 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
+from lmtrain.arrays import Longs
 from rescore.metrics.significance import holm, sign_flip_p_value
 from rescore.metrics.truth import Metric
-from rescore.nbest import Ints, spread
+from rescore.nbest import spread
 from rescore.report.comparison import ModelFacts, System
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists
@@ -47,7 +48,7 @@ def _rate_by_weight(result: Reranking, column: str, metric: Metric) -> list[tupl
 
 
 def correct_for_many(
-    lists: Lists, systems: list[System], picks: list[Ints], best: System, metric: Metric, seed: int
+    lists: Lists, systems: list[System], picks: list[Longs], best: System, metric: Metric, seed: int
 ) -> None:
     """Fill in the p-values that depend on the other systems."""
     for system, p in zip(systems, holm([system.p_value for system in systems]), strict=True):

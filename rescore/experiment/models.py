@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import lmtrain
-from lmtrain.formats.opening import has_kenlm
 from lmtrain.options import KENLM_MAX_ORDER, Alpha
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import read_text, write_text
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def model_path(folder: Path, method: str, order: int) -> Path:
-    suffix = "bin" if 2 <= order <= KENLM_MAX_ORDER and has_kenlm() else "arpa"
+    suffix = "bin" if 2 <= order <= KENLM_MAX_ORDER else "arpa"
     return folder / f"{method}.{order}gram.{suffix}"
 
 
@@ -69,7 +68,8 @@ def measure(
     found = lmtrain.perplexity(
         scorer.model, sentences, seen=seen, policy=TextPolicy(units="verbatim")
     )
-    words = sorted(scorer.model.words)
+    model = scorer.model
+    words = "\n".join(sorted(model.words)) if model.has_words else None
     return replace(
         facts,
         perplexity=found.perplexity,
@@ -79,7 +79,7 @@ def measure(
         perplexity_unseen=None if seen is None else found.perplexity_unseen,
         tokens=found.tokens,
         oov=found.oov,
-        vocabulary=len(words),
-        vocabulary_sha256=hashlib.sha256("\n".join(words).encode(errors="replace")).hexdigest(),
+        vocabulary=model.vocabulary_size,
+        vocabulary_sha256=words and hashlib.sha256(words.encode(errors="replace")).hexdigest(),
         bytes=os.path.getsize(scorer.spec),
     )

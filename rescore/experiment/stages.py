@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lmtrain
+from lmtrain.arrays import Longs
 from lmtrain.errors import InputError
 from lmtrain.options import parse_alpha
 from lmtrain.runtime.console import notes
@@ -20,7 +21,6 @@ from rescore.experiment.changes import explain_changes
 from rescore.experiment.evidence import Probe, choose_probe
 from rescore.experiment.models import measure, model_path, record_path, train_once
 from rescore.metrics.truth import Metric, check_metric
-from rescore.nbest import Ints
 from rescore.report.analysis import ANALYSIS_FILES
 from rescore.report.comparison import Change, Comparison, Input, ModelFacts, System
 from rescore.report.files import REPORT_FILES, report_files
@@ -127,7 +127,7 @@ class _Trial:
     force: bool
     seed: int
     systems: list[System] = field(default_factory=list)
-    picks: list[Ints] = field(default_factory=list)
+    picks: list[Longs] = field(default_factory=list)
     changes: tuple[int, list[Change]] = (0, [])
     tuning: str = ""
     probe: Probe | None = None

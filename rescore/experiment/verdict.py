@@ -44,7 +44,8 @@ def perplexity_note(systems: list[System]) -> tuple[bool, str]:
     measured = [system for system in systems if system.perplexity is not None]
     if not measured:
         return False, "Perplexity is measured for n-gram models only."
-    if len({(system.vocabulary_sha256, system.tokens) for system in measured}) > 1:
+    # A binary without words has a vocabulary that nothing is known to share.
+    if len({(each.vocabulary_sha256 or each.name, each.tokens) for each in measured}) > 1:
         return False, (
             "These perplexities cannot be compared: the models have different vocabularies, and "
             "one that knows fewer words has an easier task. Rank them by errors, or train them all "

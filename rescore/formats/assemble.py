@@ -9,9 +9,10 @@ from itertools import compress
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lmtrain.arrays import offsets_of
 from lmtrain.runtime.console import notes
 from rescore.formats.source import Source, clean_id, shorten
-from rescore.nbest import NBest, offsets_of
+from rescore.nbest import NBest
 
 MAX_LIST = 1_000_000
 MAX_CHARACTERS = 1_000_000

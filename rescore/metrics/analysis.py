@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lmtrain.arrays import Longs
 from lmtrain.errors import InputError
 from rescore.metrics.pairing import Missing
 from rescore.metrics.significance import (
@@ -19,7 +20,6 @@ from rescore.metrics.significance import (
 )
 from rescore.metrics.truth import Metric, Truth, check_metric
 from rescore.metrics.wer import WerResult, pair_transcripts, summarise_errors
-from rescore.nbest import Ints
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
 
@@ -55,7 +55,7 @@ class Analysis:
     ids: Sequence[str] = field(repr=False)
     speakers: list[str] | None = field(repr=False)
     """Of each utterance, where they are known."""
-    choices: list[tuple[Truth, Ints]] = field(repr=False)
+    choices: list[tuple[Truth, Longs]] = field(repr=False)
     """Each system's hypotheses, and its row for each utterance."""
 
     def rate(self, system: SystemErrors) -> float:
@@ -115,7 +115,7 @@ def analyse(
 
 def analyse_choices(
     ids: Sequence[str],
-    choices: Mapping[str, tuple[Truth, Ints]],
+    choices: Mapping[str, tuple[Truth, Longs]],
     speakers: Mapping[str, str] | None,
     metric: Metric,
     seed: int | None = None,
@@ -145,7 +145,7 @@ def analyse_choices(
 
 
 def intervals(
-    truth: Truth, picks: Ints, groups: Groups, metric: Metric, seed: int
+    truth: Truth, picks: Longs, groups: Groups, metric: Metric, seed: int
 ) -> dict[str, Interval]:
     """`wer_interval`, and `cer_interval` too if that is the metric."""
     scored, found = truth.scored, {}
@@ -158,7 +158,11 @@ def intervals(
 
 
 def against(
-    system: tuple[Truth, Ints], first: tuple[Truth, Ints], groups: Groups, metric: Metric, seed: int
+    system: tuple[Truth, Longs],
+    first: tuple[Truth, Longs],
+    groups: Groups,
+    metric: Metric,
+    seed: int,
 ) -> PairedTest:
     """The paired test on the utterances that both systems have."""
     both = system[0].scored & first[0].scored

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rescore.nbest import Ints
+from lmtrain.arrays import Longs
 from rescore.text.alternatives import Choice, Network, Optional
 from rescore.text.tokens import split_words
 
@@ -37,7 +37,7 @@ class _Search:
         """The settled words, last first."""
         self.forgiven = 0
 
-    def advance(self, row: Ints, words: Iterable[str], heard: Ints) -> Ints:
+    def advance(self, row: Longs, words: Iterable[str], heard: Longs) -> Longs:
         for word in words:
             faced = row[:-1] + _SUBSTITUTION * (heard != self.numbers.get(word, -1))
             row = row + _ERROR
@@ -45,7 +45,7 @@ class _Search:
             row = np.minimum.accumulate(row - self.insertions) + self.insertions
         return row
 
-    def forward(self, row: Ints, network: Network) -> Ints:
+    def forward(self, row: Longs, network: Network) -> Longs:
         for item in network:
             if isinstance(item, Choice):
                 row = np.minimum.reduce([self.forward(row, branch) for branch in item.branches])
@@ -56,7 +56,7 @@ class _Search:
                 row = self.advance(row, split_words(item), self.heard)
         return row
 
-    def settle(self, network: Network, entry: Ints, rest: Ints) -> Ints:
+    def settle(self, network: Network, entry: Longs, rest: Longs) -> Longs:
         """Add the network's best words to `path`. Returns `rest`, extended backwards over them."""
         items = [part for item in network for part in _one_word_each(item)]
         entries = [entry]
@@ -81,5 +81,5 @@ def _one_word_each(item: str | Optional | Choice) -> Network:
     return list(map(Optional, split_words(item.text))) if isinstance(item, Optional) else [item]
 
 
-def _joined(before: Ints, after: Ints) -> int:
+def _joined(before: Longs, after: Longs) -> int:
     return int((before + after[::-1]).min())

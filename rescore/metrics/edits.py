@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from rescore.nbest import Ints
+from lmtrain.arrays import Longs
 from rescore.text.tokens import split_words
 
 Kind = Literal["equal", "substitute", "delete", "insert"]
@@ -30,7 +30,7 @@ class AlignedWord:
     hypothesis: str | None
 
 
-def count_words(texts: Sequence[str]) -> Ints:
+def count_words(texts: Sequence[str]) -> Longs:
     """The lengths of single-spaced texts."""
     spaces = np.fromiter(map(str.count, texts, repeat(" ")), np.int64, len(texts))
     return spaces + np.fromiter(map(bool, texts), np.int64, len(texts))
@@ -52,7 +52,7 @@ def distances(reference: str, hypotheses: Iterable[str], characters: bool = Fals
     return [distance(words, split_words(text), score_hint=hint) for text in hypotheses]
 
 
-def pairwise_distances(tokens: Sequence[Sequence[str]]) -> Ints:
+def pairwise_distances(tokens: Sequence[Sequence[str]]) -> Longs:
     """The edit distance between every two sequences of words or characters."""
     from rapidfuzz.process import cdist
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lmtrain.arrays import Floats, Longs
 from rescore.metrics.edits import error_rate
-from rescore.nbest import Floats, Ints
 
 MIN_SPEAKERS = 6
 """With fewer, no outcome can reach p < 0.05, because the smallest two-sided p is 2 / 2**n."""
@@ -22,7 +22,7 @@ _CHUNK = 200
 class Groups:
     """A group number for each utterance."""
 
-    index: Ints
+    index: Longs
     unit: Literal["speaker", "utterance"]
 
     @property
@@ -41,7 +41,7 @@ class Groups:
             return Groups(index, self.unit)
         return Groups(np.arange(len(index)), "utterance")
 
-    def totals(self, values: ArrayLike) -> Ints:
+    def totals(self, values: ArrayLike) -> Longs:
         return np.bincount(self.index, np.asarray(values)).round().astype(np.int64)
 
 
@@ -129,7 +129,7 @@ def paired_test(
     )
 
 
-def sign_flip_p_value(differences: Ints, *, seed: int = 0) -> float:
+def sign_flip_p_value(differences: Longs, *, seed: int = 0) -> float:
     """Two-sided: how often swapping the systems in random groups gives a gap as large or larger.
 
     Equal gaps count, so identical systems get 1.

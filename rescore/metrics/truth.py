@@ -10,11 +10,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from lmtrain.arrays import Longs
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from rescore.metrics.closest_path import closest_path
 from rescore.metrics.edits import count_edits, count_words, distances, error_rate
-from rescore.nbest import Ints, first_argmax
+from rescore.nbest import first_argmax
 from rescore.runtime.parallel import map_blocks
 from rescore.text.alternatives import MarkedUp, rewrite_network
 from rescore.text.error_rule import ErrorRule
@@ -34,12 +35,12 @@ def check_metric(metric: str) -> None:
 class Errors:
     """Word or character errors. A row of an utterance that is not scored holds zeros."""
 
-    errors: Ints
-    lengths: Ints
+    errors: Longs
+    lengths: Longs
     """Of each row's reference. Within a list they differ only where it has alternatives."""
-    offsets: Ints
+    offsets: Longs
 
-    def rate(self, picks: Ints) -> float:
+    def rate(self, picks: Longs) -> float:
         """The pooled rate of one chosen row an utterance."""
         return error_rate(self.errors[picks].sum(), self.lengths[picks].sum())
 
@@ -61,7 +62,7 @@ class Truth:
     """Each reference as it was written, or None."""
     decoded: Sequence[str]
     """Each hypothesis as it was written."""
-    offsets: Ints
+    offsets: Longs
     missing: list[str] = field(default_factory=list)
     """Ids with a reference and no hypothesis."""
     extra: list[str] = field(default_factory=list)
@@ -69,8 +70,8 @@ class Truth:
 
     def __post_init__(self) -> None:
         self._every_row: dict[Metric, Errors] = {}
-        self._edits: dict[bytes, Ints] = {}
-        self._characters: dict[bytes, tuple[Ints, Ints]] = {}
+        self._edits: dict[bytes, Longs] = {}
+        self._characters: dict[bytes, tuple[Longs, Longs]] = {}
 
     @cached_property
     def references(self) -> list[str]:
@@ -125,7 +126,7 @@ class Truth:
         blocks = map_blocks(settle, len(marked), size, "choosing alternatives")
         return {row: path for block in blocks for row, path in block.items()}
 
-    def pairs(self, picks: Ints) -> list[tuple[str, str]]:
+    def pairs(self, picks: Longs) -> list[tuple[str, str]]:
         """For one row an utterance: the reference that it is compared with, and its text."""
         paths, heard = self._paths, self.hypotheses
         return [
@@ -141,7 +142,7 @@ class Truth:
             self._every_row[metric] = Errors(*counts, self.offsets)
         return self._every_row[metric]
 
-    def chosen(self, metric: Metric, picks: Ints) -> tuple[Ints, Ints]:
+    def chosen(self, metric: Metric, picks: Longs) -> tuple[Longs, Longs]:
         """The errors and lengths of one row an utterance. The other rows need not be counted."""
         if metric in self._every_row:
             return self.by(metric).errors[picks], self.by(metric).lengths[picks]
@@ -152,23 +153,23 @@ class Truth:
             self._characters[key] = self._count(metric, picks, np.arange(len(picks) + 1))
         return self._characters[key]
 
-    def edits(self, picks: Ints) -> Ints:
+    def edits(self, picks: Longs) -> Longs:
         """Shape (utterances, 3): the words substituted, deleted and inserted in one row of each."""
         if (key := picks.tobytes()) not in self._edits:
             pairs = self.pairs(picks)
 
-            def count(block: slice) -> Ints:
+            def count(block: slice) -> Longs:
                 return np.array([count_edits(*pair) for pair in pairs[block]], dtype=np.int64)
 
             blocks = map_blocks(count, len(pairs), _BLOCK // 4, "aligning")
             self._edits[key] = np.concatenate(blocks) * self.scored[:, None]
         return self._edits[key]
 
-    def rate(self, metric: Metric, picks: Ints) -> float:
+    def rate(self, metric: Metric, picks: Longs) -> float:
         errors, lengths = self.chosen(metric, picks)
         return error_rate(errors.sum(), lengths.sum())
 
-    def _count(self, metric: Metric, rows: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    def _count(self, metric: Metric, rows: Longs, offsets: Longs) -> tuple[Longs, Longs]:
         """The errors and reference lengths of `rows`, which `offsets` share among utterances."""
         characters = metric == "cer"
         spell = self.rule.characters if characters else str
@@ -179,7 +180,7 @@ class Truth:
             said, heard = list(map(spell, said)), list(map(spell, heard))
         bounds, sizes = list(pairwise(offsets.tolist())), np.diff(offsets)
 
-        def count(block: slice) -> Ints:
+        def count(block: slice) -> Longs:
             found: list[int] = []
             for reference, (start, end) in zip(said[block], bounds[block], strict=True):
                 found += distances(reference, heard[start:end], characters)
@@ -194,7 +195,7 @@ class Truth:
         scored = np.repeat(self.scored, sizes)
         return errors * scored, lengths * scored
 
-    def words(self, picks: Ints) -> Ints:
+    def words(self, picks: Longs) -> Longs:
         """The length of each reference, as it is compared with one row an utterance."""
         lengths = self._first_lengths.copy()
         for place, _, length in self._paths_among(picks):
@@ -202,10 +203,10 @@ class Truth:
         return lengths * self.scored
 
     @cached_property
-    def _first_lengths(self) -> Ints:
+    def _first_lengths(self) -> Longs:
         return count_words(self.references)
 
-    def _paths_among(self, rows: Ints) -> Iterator[tuple[int, str, int]]:
+    def _paths_among(self, rows: Longs) -> Iterator[tuple[int, str, int]]:
         """The place in `rows`, the closest reference and its words, where it has alternatives."""
         for place in np.flatnonzero(np.isin(rows, list(self._paths))).tolist():
             path, forgiven = self._paths[rows[place]]
@@ -213,11 +214,11 @@ class Truth:
             yield place, path, len(split_words(path)) + forgiven
 
     @property
-    def errors(self) -> Ints:
+    def errors(self) -> Longs:
         """The word errors of each row."""
         return self.by("wer").errors
 
-    def wer(self, picks: Ints) -> float:
+    def wer(self, picks: Longs) -> float:
         return self.by("wer").rate(picks)
 
     @property

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmtrain.arrays import Longs
 from rescore.metrics.edits import error_rate
 from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.truth import Truth
-from rescore.nbest import Ints
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
 
@@ -42,7 +42,7 @@ class WerResult(ErrorCounts):
     """What was done to both sides before they were compared."""
 
 
-def count_errors(truth: Truth, picks: Ints) -> ErrorCounts:
+def count_errors(truth: Truth, picks: Longs) -> ErrorCounts:
     """Pool the errors of one row an utterance."""
     edits = truth.edits(picks)
     substitutions, deletions, insertions = edits.sum(axis=0).tolist()
@@ -75,7 +75,7 @@ def pair_transcripts(
     return Truth(rule, written, decoded, np.arange(len(written) + 1), absent, extra)
 
 
-def summarise_errors(truth: Truth, picks: Ints) -> WerResult:
+def summarise_errors(truth: Truth, picks: Longs) -> WerResult:
     counts = vars(count_errors(truth, picks))
     return WerResult(
         **counts, missing=truth.missing, extra=truth.extra, reconciled=truth.rule.describe()

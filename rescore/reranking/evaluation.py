@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from lmtrain.arrays import Longs
 from rescore.metrics.analysis import Interval, against, intervals
 from rescore.metrics.edits import error_rate
 from rescore.metrics.significance import PairedTest
 from rescore.metrics.truth import Metric
-from rescore.nbest import Ints
 from rescore.reranking.lists import Lists
 
 
@@ -28,8 +28,8 @@ class Evaluation:
 
 def evaluate(
     lists: Lists,
-    picks: Ints,
-    baseline: Ints | None = None,
+    picks: Longs,
+    baseline: Longs | None = None,
     *,
     metric: Metric = "wer",
     seed: int = 0,

@@ -9,12 +9,13 @@ from typing import Literal
 
 import numpy as np
 
+from lmtrain.arrays import Floats, Longs
 from lmtrain.errors import InputError
 from rescore.metrics.edits import count_words
 from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.significance import Groups, group_by_speaker
 from rescore.metrics.truth import Truth
-from rescore.nbest import Floats, Ints, NBest
+from rescore.nbest import NBest
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
 
@@ -33,7 +34,7 @@ class Lists:
     """The distinct hypotheses as the decoder wrote them, with counts and ranks as new columns."""
     texts: list[str]
     """The normalised text of each row."""
-    rows: Ints
+    rows: Longs
     """The row that each had before duplicates were merged."""
     hypotheses_read: int
     rules: TextRules
@@ -163,7 +164,7 @@ def _with_empty_lists(nbest: NBest, ids: list[str]) -> NBest:
     )
 
 
-def _first_copies(texts: list[str], offsets: Ints) -> Ints:
+def _first_copies(texts: list[str], offsets: Longs) -> Longs:
     """For each row, the first row of its list that has the same text."""
     firsts = np.arange(len(texts))
     for start, end in pairwise(offsets.tolist()):
@@ -173,7 +174,7 @@ def _first_copies(texts: list[str], offsets: Ints) -> Ints:
     return firsts
 
 
-def _merge_duplicates(nbest: NBest, texts: list[str], rule: Duplicates) -> tuple[NBest, Ints]:
+def _merge_duplicates(nbest: NBest, texts: list[str], rule: Duplicates) -> tuple[NBest, Longs]:
     """Keep each text's best-scoring copy, at the place of its first. Also returns those rows."""
     firsts = _first_copies(texts, nbest.offsets)
     if (firsts == np.arange(len(texts))).all():

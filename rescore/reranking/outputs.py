@@ -7,13 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from lmtrain.arrays import Longs
 from lmtrain.runtime.files import StrPath, atomic_output, write_all, write_text
 from rescore.formats import write_jsonl, write_kaldi_text
 from rescore.formats.recognition import paused_collector
 from rescore.metrics.analysis import analyse_choices
 from rescore.metrics.truth import Metric
 from rescore.metrics.wer import count_errors
-from rescore.nbest import Ints
 from rescore.report.analysis import analysis_files
 from rescore.reranking.diagnosis import inspect
 from rescore.reranking.evaluation import evaluate
@@ -90,7 +90,7 @@ def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]
     return report
 
 
-def explain(lists: Lists, picks: Mapping[str, Ints], metric: Metric) -> dict[str, str | bytes]:
+def explain(lists: Lists, picks: Mapping[str, Longs], metric: Metric) -> dict[str, str | bytes]:
     """The files of the error analysis, for the first pass and some named choices of rows."""
     nbest = lists.nbest
     choices = {

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
-from rescore.nbest import NBest, log_softmax
+from rescore.nbest import NBest
 from rescore.reranking.columns import with_columns
 from rescore.reranking.lists import prepare
-from rescore.reranking.selection import order_by_risk, order_by_score
+from rescore.reranking.selection import order_rows
 from rescore.reranking.weights import Weights
 from rescore.scorers import Scorer
 from rescore.text.error_rule import ErrorRule
@@ -21,6 +21,8 @@ from rescore.text.error_rule import ErrorRule
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """One of `Rescorer`'s results. What a recogniser returns is `rescore.decoders.Hypothesis`."""
+
     text: str
     """As it was passed in."""
     index: int
@@ -70,25 +72,21 @@ class Rescorer:
         lists = prepare(given, rules=weights.rules, duplicates=weights.duplicates)
         self._check_once(lists.texts)
         nbest = with_columns(lists, self.scorers)
-        totals = weights.total(nbest)
-        logs = log_softmax(totals * weights.posterior_scale, nbest.offsets)
-        if self.mbr:
-            order = order_by_risk(
-                nbest, weights.risk_tokens(lists, self._rule, weights.metric), logs
-            )
-        else:
-            order = order_by_score(nbest, totals)
-        values = {name: column.tolist() for name, column in nbest.scores.items()}
-        return [
-            Hypothesis(
-                nbest.texts[row],
-                int(lists.rows[row]),
-                float(totals[row]),
-                float(np.exp(logs[row])),
-                {name: column[row] for name, column in values.items()},
-            )
-            for row in order.tolist()
+        totals, logs = weights.score(nbest)
+        tokens = weights.risk_tokens(lists, self._rule, weights.metric) if self.mbr else None
+        by_row = np.array(list(nbest.scores.values())).T.tolist()
+        facts = zip(
+            nbest.texts,
+            lists.rows.tolist(),
+            totals.tolist(),
+            np.exp(logs).tolist(),
+            by_row,
+            strict=True,
+        )
+        ranked = [
+            Hypothesis(*row[:4], dict(zip(nbest.scores, row[4], strict=True))) for row in facts
         ]
+        return [ranked[row] for row in order_rows(nbest, totals, logs, tokens).tolist()]
 
     @cached_property
     def _rule(self) -> ErrorRule:

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from lmtrain.arrays import Floats, Longs
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
 from rescore.metrics.truth import Metric, check_metric
-from rescore.nbest import Floats, Ints, NBest, spread
+from rescore.nbest import NBest, spread
 from rescore.reranking.columns import check_coverage, name_scorers, with_columns
 from rescore.reranking.lists import (
     DERIVED,
@@ -22,7 +23,7 @@ from rescore.reranking.lists import (
     decoder_weights,
     scored_alike,
 )
-from rescore.reranking.selection import order_by_risk, order_by_score
+from rescore.reranking.selection import order_rows
 from rescore.reranking.weights import Weights
 from rescore.scorers import Coverage, Scorer
 from rescore.text.error_rule import ErrorRule
@@ -52,7 +53,7 @@ class Reranking:
     nbest: NBest
     """The lists with the models' columns."""
     totals: Floats
-    order: Ints
+    order: Longs
     """All rows, each list's best first."""
     weights: Weights
     """For new lists. After cross-validation they are tuned on all folds, unlike `totals`."""
@@ -63,7 +64,7 @@ class Reranking:
     metric: Metric
 
     @property
-    def picks(self) -> Ints:
+    def picks(self) -> Longs:
         """The chosen row of each utterance."""
         return self.order[self.nbest.starts]
 
@@ -125,19 +126,17 @@ def rerank(
         tuning = Tuning("untuned", "not tuned, but guessed from the scale of the scores")
         notes.warning(f"the weights are {tuning.description}; give --dev and --dev-ref to tune")
 
-    totals = weights.total(nbest)
-    log_posteriors = totals * weights.posterior_scale
+    totals, log_posteriors = weights.score(nbest)
     if folds is not None:
         for fold in range(folds.max() + 1):
-            others = tune(lists, nbest, scorers, metric, folds != fold)
             rows = np.repeat(folds == fold, nbest.sizes)
-            totals[rows] = others.total(nbest)[rows]
-            log_posteriors[rows] = totals[rows] * others.posterior_scale
+            held_out = tune(lists, nbest, scorers, metric, folds != fold).score(nbest)
+            totals[rows], log_posteriors[rows] = (column[rows] for column in held_out)
+    tokens = None
     if mbr:
         rule = lists.truth.rule if lists.labels else ErrorRule(lists.rules)
-        order = order_by_risk(nbest, weights.risk_tokens(lists, rule, metric), log_posteriors)
-    else:
-        order = order_by_score(nbest, totals)
+        tokens = weights.risk_tokens(lists, rule, metric)
+    order = order_rows(nbest, totals, log_posteriors, tokens)
     return Reranking(lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr, metric)
 
 
@@ -172,7 +171,7 @@ def tune(
     return Weights(found, _specs(scorers), scale, rules, lists.duplicates, lists.digest, metric)
 
 
-def assign_folds(lists: Lists) -> Ints:
+def assign_folds(lists: Lists) -> Longs:
     """Each utterance's fold. Speakers stay whole, and the largest go to the emptiest fold first."""
     sizes = lists.groups.totals(lists.truth.scored)
     if lists.groups.unit == "utterance":

@@ -9,12 +9,13 @@ from itertools import product
 from numbers import Real
 from typing import Any, get_args
 
+from lmtrain.arrays import Floats
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath, read_text, write_text
 from lmtrain.text.policy import Case, TextPolicy
 from rescore.metrics.truth import Metric, check_metric
-from rescore.nbest import Floats, NBest
+from rescore.nbest import NBest, log_softmax
 from rescore.reranking.lists import RANK, Duplicates, Lists, digest_of
 from rescore.scorers import Scorer, load_scorer
 from rescore.text.error_rule import ErrorRule
@@ -53,6 +54,11 @@ class Weights:
                 f"{', '.join(nbest.scores)}; tune on lists from the same decoder"
             )
         return nbest.total(used)
+
+    def score(self, nbest: NBest) -> tuple[Floats, Floats]:
+        """Each row's total, and its log posterior within its list."""
+        totals = self.total(nbest)
+        return totals, log_softmax(totals * self.posterior_scale, nbest.offsets)
 
     def keeps_first_pass(self, first_pass: Mapping[str, float]) -> bool:
         used = {name: weight for name, weight in self.columns.items() if weight}

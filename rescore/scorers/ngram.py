@@ -3,18 +3,18 @@
 import copy
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from lmtrain.arrays import Floats, Ints
 from lmtrain.formats.opening import open_model
 from lmtrain.runtime.files import StrPath
-from lmtrain.text.policy import EOS, UNK
-from rescore.nbest import Floats
+from lmtrain.text.policy import EOS
 from rescore.runtime.parallel import map_blocks
 from rescore.scorers import Coverage, Scorer, WordScore
-from rescore.scorers.spelling import Spelling, WordCache
+from rescore.scorers.spelling import Spelling
 
 NATS_PER_LOG10 = math.log(10)
 CLOSED_VOCABULARY_LOG10 = -8.0
@@ -33,46 +33,52 @@ class NgramScorer(Scorer):
     def __init__(self, path: StrPath) -> None:
         self.spec = os.path.abspath(path)
         self.model = model = open_model(path)
-        unknown = self.model.unigram(UNK)
-        self._refund = CLOSED_VOCABULARY_LOG10 - unknown if unknown < _LOG10_ZERO else 0.0
-        self._spell_with(Spelling(model.words, model.unigram))
+        model.score([])  # Loads the kernels now, and not in each forked process or on first use.
+        self.spelling = Spelling(model)
+        unigrams = model.unigrams.astype(np.float64)
+        self._unigrams = np.where(unigrams < _LOG10_ZERO, CLOSED_VOCABULARY_LOG10, unigrams)
+        self._refund = self._unigrams[0] - max(unigrams[0], -1e9)
+        """What is added to an unknown word's score."""
+        self._unigrams[model.eos] = 0
+        self._may_change = np.zeros(len(unigrams), bool)
+        """By id, whether `spelling` might write the word another way."""
+        self._may_change[[0, *model.ids(list(self.spelling.rare))]] = True
 
     def as_in_version_1(self) -> "NgramScorer":
         scorer = copy.copy(self)
-        scorer._spell_with(Spelling(self.model.words, self.model.unigram, version_1=True))
+        scorer.spelling = self.spelling.as_in_version_1()
         return scorer
 
-    def _spell_with(self, spelling: Spelling) -> None:
-        self.spelling = spelling
-        self._spelled_tallies = WordCache(self._tally)
-        self._raw_tallies = WordCache(
-            lambda word: self._tally(word) if self.spelling.keeps(word) else complex("nan")
-        )
-
-    def _tally(self, word: str) -> complex:
-        """The word's log10 unigram score, plus i if it is unknown, so that one sum gives both."""
-        if not word:
-            return 0j
-        unknown = word not in self.spelling.known
-        log10 = self.model.unigram(UNK if unknown else word)
-        return complex(CLOSED_VOCABULARY_LOG10 if log10 < _LOG10_ZERO else log10, unknown)
+    def _encode(self, texts: Sequence[str]) -> Ints:
+        """The ids of the texts as the model spells them. Most need no change."""
+        tokens = self.model.encode(texts)
+        doubtful = self._may_change[tokens]
+        if not doubtful.any():
+            return tokens
+        spelled = list(texts)
+        rows = np.searchsorted(np.flatnonzero(tokens == self.model.eos), np.flatnonzero(doubtful))
+        for row in set(rows.tolist()):
+            spelled[row] = self.spelling.spell(spelled[row])
+        return tokens if spelled == texts else self.model.encode(spelled)
 
     def _score_block(self, texts: Sequence[str]) -> Floats:
-        spelled = list(texts)
-        tallies = _sums(self._raw_tallies, spelled)
-        respell = np.flatnonzero(np.isnan(tallies)).tolist()
-        for row in respell:
-            spelled[row] = self.spelling.spell(spelled[row])
-        tallies[respell] = _sums(self._spelled_tallies, (spelled[row] for row in respell))
-        log10 = np.maximum(self.model.totals(spelled), -1e9) + self._refund * tallies.imag
-        return np.array([log10 * NATS_PER_LOG10, tallies.imag, tallies.real * NATS_PER_LOG10])
+        """Shape (3, texts): the three columns."""
+        tokens = self._encode(texts)
+        scores = self.model.score_ids(tokens)
+        by_token = np.empty((3, len(tokens)))
+        by_token[0] = np.maximum(scores.log10_prob, -1e9)
+        by_token[1], by_token[2] = scores.oov, self._unigrams[tokens]
+        log10, unknown, unigram = np.add.reduceat(by_token, scores.offsets[:-1], axis=1)
+        return np.array(
+            [(log10 + self._refund * unknown) * NATS_PER_LOG10, unknown, unigram * NATS_PER_LOG10]
+        )
 
     def score(self, texts: Sequence[str]) -> ArrayLike:
         return self.columns(texts)[""]
 
     def columns(self, texts: Sequence[str]) -> dict[str, ArrayLike]:
         blocks = map_blocks(lambda b: self._score_block(texts[b]), len(texts), _BLOCK, self.name)
-        table = np.concatenate([np.zeros((3, 0)), *blocks], axis=1)
+        table = blocks[0] if len(blocks) == 1 else np.hstack([np.zeros((3, 0)), *blocks])
         return dict(zip(("", "_oov", "_unigram"), table, strict=True))
 
     def coverage(self, texts: Sequence[str]) -> Coverage:
@@ -82,10 +88,5 @@ class NgramScorer(Scorer):
         """One score for each token as the model spells it."""
         tokens = self.spelling.tokens(text)
         scores = self.model.score([" ".join(tokens)])
-        nats = (scores.log10_prob + self._refund * scores.oov) * NATS_PER_LOG10
+        nats = (np.maximum(scores.log10_prob, -1e9) + self._refund * scores.oov) * NATS_PER_LOG10
         return list(map(WordScore, [*tokens, EOS], nats.tolist(), scores.oov.tolist()))
-
-
-def _sums(values: WordCache[complex], texts: Iterable[str]) -> NDArray[np.complex128]:
-    value = values.__getitem__
-    return np.array([sum(map(value, text.split(" "))) for text in texts], dtype=np.complex128)

@@ -3,20 +3,24 @@
 The rules depend on the vocabulary alone, so dev lists, test lists and single lists agree.
 """
 
+import copy
 import functools
-import unicodedata
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeVar
 
+from lmtrain.models.interface import LanguageModel
 from lmtrain.text.policy import APOSTROPHES, BOS, EOS, UNK, WORD_BOUNDARY, TextPolicy
 from rescore.scorers import Coverage
+from rescore.text.casing import case_variants, fold_case, usual_casings
 from rescore.text.tokens import DECODER_TAGS, is_noise, join_pieces, sample, split_words
 
 _BOUNDARIES = (WORD_BOUNDARY, "<space>", "▁", "_")
 _PIECE_MARKS = ("▁", "Ġ", "##")
 _UNPUNCTUATED = TextPolicy(strip_punctuation=True)
 _ONE_APOSTROPHE = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
+_TAG = re.compile(r" (?:<[^ ]*>|\[[^ ]*\])(?= )")
 _IN_CONTEXT = "\n"
 _CACHED_WORDS = 1 << 18
 _ENOUGH_TOKENS = 100
@@ -27,13 +31,9 @@ Spelled = tuple[tuple[str, ...], str | None]
 """A word's tokens, and the change that gave them."""
 
 
-def _fold(word: str) -> str:
-    return word.lower() if word.isascii() else unicodedata.normalize("NFC", word.casefold())
-
-
 def _loosely(word: str) -> str:
     """Folded, with one apostrophe and without the second dot that folding leaves on `İ`."""
-    return _fold(word).translate(_ONE_APOSTROPHE).replace("i\u0307", "i")
+    return fold_case(word).translate(_ONE_APOSTROPHE).replace("i\u0307", "i")
 
 
 def _is_tag(word: str) -> bool:
@@ -44,18 +44,14 @@ def _is_piece(word: str) -> bool:
     return (word.startswith(_PIECE_MARKS) and len(word) > 1) or word.endswith("@@")
 
 
-def _casings(words: list[str], unigram: Callable[[str], float]) -> tuple[dict[str, str], set[str]]:
-    """The most probable word of each folded form, and the words ten times less probable."""
-    folds = list(map(_fold, words))
-    usual = dict(zip(folds, words, strict=True))
-    if len(usual) == len(words):
-        return usual, set()
-    uses = Counter(folds)
-    rivals = {
-        word: unigram(word) for word, fold in zip(words, folds, strict=True) if uses[fold] > 1
-    }
-    usual |= {_fold(word): word for word in sorted(rivals, key=rivals.__getitem__)}
-    return usual, {word for word in rivals if rivals[word] < rivals[usual[_fold(word)]] - 1}
+def _unigram_of(model: LanguageModel) -> Callable[[str], float]:
+    """A cased vocabulary asks about thousands of words, so they are looked up together."""
+
+    @functools.cache
+    def by_word() -> dict[str, float]:
+        return dict(zip(model.words, model.unigrams.tolist(), strict=True))
+
+    return lambda word: by_word()[word]
 
 
 class WordCache(dict[str, T]):
@@ -71,28 +67,57 @@ class WordCache(dict[str, T]):
         return value
 
 
-class Spelling:
-    """Maps text onto a vocabulary. `unigram` gives a known word's log10 probability."""
+class _KnownByHash:
+    """The words of a binary that cannot list them."""
 
-    def __init__(
-        self, vocabulary: Sequence[str], unigram: Callable[[str], float], version_1: bool = False
-    ) -> None:
-        """Version 1 weights were tuned with tags and other apostrophes as unknown words."""
-        self._version_1 = version_1
-        words = [word for word in vocabulary if word not in (BOS, EOS, UNK, "<UNK>")]
-        self.known = frozenset(words)
+    def __init__(self, model: LanguageModel) -> None:
+        self._ids = WordCache(lambda word: int(model.ids([word])[0]) if word else 0)
+        self._markers = (0, model.bos, model.eos)
+
+    def __contains__(self, word: object) -> bool:
+        return self._ids[str(word)] not in self._markers
+
+
+class Spelling:
+    """Maps text onto a model's vocabulary. One that cannot list its words is taken for words."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        markers = (BOS, EOS, UNK, "<UNK>")
+        words = [word for word in model.words if word not in markers] if model.has_words else []
+        self.known: Container[str] = frozenset(words) if model.has_words else _KnownByHash(model)
         self._examples = words[:5]
-        self._pieces = 20 * sum(map(_is_piece, words)) > len(words)
+        spaced = f" {' '.join(words)} "
+        pieces = sum(
+            spaced.count(f" {mark}") - spaced.count(f" {mark} ") for mark in _PIECE_MARKS[:2]
+        )
+        self._pieces = 20 * (pieces + spaced.count(" ##") + spaced.count("@@ ")) > len(words)
         letters = [word for word in words if len(word) == 1]
-        tags = sum(map(_is_tag, words))
+        self._mostly_words = 2 * len(letters) < len(words)
+        tags = len(_TAG.findall(spaced))
         self._characters = bool(letters) and len(letters) >= 0.98 * (len(words) - tags)
         self._boundary = [mark for mark in _BOUNDARIES if mark in self.known][:1]
         # NeMo writes subword i as chr(i + 100), which runs through the control characters.
         controls = any("\x7f" <= letter <= "\xa0" for letter in letters)
         self._encoded = controls and min(letters) >= "d"
-        self._usual, self._rare = _casings(words, unigram)
+        self._usual, self.rare = usual_casings(words, _unigram_of(model))
+        self._version_1 = False
+        self._forget()
+
+    def as_in_version_1(self) -> "Spelling":
+        """Version 1 weights were tuned with tags and other apostrophes as unknown words."""
+        spelling = copy.copy(self)
+        spelling._version_1 = True
+        spelling._forget()
+        return spelling
+
+    def _forget(self) -> None:
         self._written = WordCache(self._write_word)
         self._word = functools.lru_cache(maxsize=_CACHED_WORDS)(self._spell_word)
+
+    def _usual_form(self, word: str) -> str | None:
+        if isinstance(self.known, _KnownByHash):
+            return next((form for form in case_variants(word) if form in self.known), None)
+        return self._usual.get(fold_case(word))
 
     def tokens(self, text: str) -> list[str]:
         """The text as the model would write it."""
@@ -103,14 +128,10 @@ class Spelling:
         line = "".join(map(self._written.__getitem__, text.split(" ")))
         return " ".join(self.tokens(text)) if _IN_CONTEXT in line else line[1:]
 
-    def keeps(self, word: str) -> bool:
-        """Whether the word is left as it is in any text."""
-        return self._write_word(word) == f" {word}"
-
     def _write_word(self, word: str) -> str:
         """The word's tokens, each after a space, unless they depend on the rest of the text."""
         if word in self.known:
-            return _IN_CONTEXT if word in self._rare else f" {word}"
+            return _IN_CONTEXT if word in self.rare else f" {word}"
         if self._characters or _is_piece(word) or word == "▁":
             return _IN_CONTEXT
         return "".join(f" {token}" for token in self._word(word, False)[0])
@@ -118,12 +139,12 @@ class Spelling:
     def _spell_text(self, text: str) -> list[Spelled]:
         steps: list[Spelled] = []
         words = split_words(text)
-        foreign = any(_is_piece(word) or word == "▁" for word in set(words) - self.known)
+        foreign = any(_is_piece(word) or word == "▁" for word in words if word not in self.known)
         if foreign and not self._pieces and (joined := join_pieces(text)) != text:
             words = split_words(joined)
             steps.append(((), "subword pieces joined"))
         # Single-case text says nothing about case, so the model's usual casing is better.
-        caseless = bool(self._rare) and (text.isupper() or text.islower())
+        caseless = bool(self.rare) and (text.isupper() or text.islower())
         steps += [self._word(word, caseless) for word in words]
         if self._characters and any(len(word) > 1 and not _is_tag(word) for word in words):
             return self._with_boundaries(steps)
@@ -139,9 +160,9 @@ class Spelling:
     def _spell_word(self, word: str, caseless: bool) -> Spelled:
         if not word:
             return (), None
-        if word in self.known and not (caseless and word in self._rare):
+        if word in self.known and not (caseless and word in self.rare):
             return (word,), None
-        if usual := self._usual.get(_fold(word)):
+        if usual := self._usual_form(word):
             return (usual,), "re-cased"
         if is_noise(word):
             return (), "noise labels skipped"
@@ -152,11 +173,11 @@ class Spelling:
         parts = _UNPUNCTUATED.tokens(word)
         if self._characters and len(word) > 1 and not _is_tag(word):
             letters = [token for letter in word for token in self._word(letter, caseless)[0]]
-            if not self.known.isdisjoint(letters):
+            if any(letter in self.known for letter in letters):
                 return tuple(letters), "spelled out in characters"
         elif parts != [word]:
             tokens = [token for part in parts for token in self._word(part, caseless)[0]]
-            if len(parts) <= 1 or self.known.issuperset(tokens):
+            if len(parts) <= 1 or all(token in self.known for token in tokens):
                 return tuple(tokens), "punctuation removed"
         return (word,), None
 
@@ -165,7 +186,7 @@ class Spelling:
             return self._word(bare, caseless)[0], "decoder tags skipped"
         for written in (word, word.replace("I", "ı")):
             key = _loosely(written)
-            if usual := self._usual.get(key) or self._by_loose_form.get(key):
+            if usual := self._usual_form(key) or self._by_loose_form.get(key):
                 return (usual,), "apostrophes or Turkish casing respelled"
         return None
 
@@ -212,7 +233,7 @@ class Spelling:
             return f"its units are subword pieces ({shown}) and the lists' are words; {remedy}"
         letters = sum(len(token) == 1 or token in _BOUNDARIES for token in tokens)
         spelled_out = enough and letters > 0.95 * len(tokens)
-        if spelled_out and 2 * sum(len(word) == 1 for word in self.known) < len(self.known):
+        if spelled_out and self._mostly_words:
             return f"its units are words and the lists' are characters; {remedy}"
         if mostly_unknown:
             cause = "another language, script or unit"

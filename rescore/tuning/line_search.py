@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from rescore.nbest import Floats, Ints, first_argmax, offsets_of
+from lmtrain.arrays import Floats, Longs, offsets_of
+from rescore.nbest import first_argmax
 
 
 def error_surface(
-    intercepts: Floats, slopes: Floats, errors: Floats, offsets: Ints
+    intercepts: Floats, slopes: Floats, errors: Floats, offsets: Longs
 ) -> tuple[Floats, Floats]:
     """Total errors as a step function of t, when row i scores `intercepts[i] + t * slopes[i]`.
 
@@ -38,7 +39,7 @@ def error_surface(
     return breakpoints, initial + np.concatenate([[0.0], np.cumsum(steps)])
 
 
-def best_step(intercepts: Floats, slopes: Floats, errors: Floats, offsets: Ints) -> float:
+def best_step(intercepts: Floats, slopes: Floats, errors: Floats, offsets: Longs) -> float:
     """The middle of the interval with the fewest errors; of several, the one nearest to 0."""
     breakpoints, totals = error_surface(intercepts, slopes, errors, offsets)
     if not len(breakpoints):
@@ -54,6 +55,6 @@ def best_step(intercepts: Floats, slopes: Floats, errors: Floats, offsets: Ints)
     return float(best[np.abs(best).argmin()])
 
 
-def _argmax_then(primary: Floats, secondary: Floats, offsets: Ints) -> Ints:
+def _argmax_then(primary: Floats, secondary: Floats, offsets: Longs) -> Longs:
     largest = np.repeat(np.maximum.reduceat(primary, offsets[:-1]), np.diff(offsets))
     return first_argmax(np.where(primary == largest, secondary, -np.inf), offsets)

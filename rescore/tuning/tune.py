@@ -7,16 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize, minimize_scalar
 
-from rescore.nbest import (
-    Columns,
-    Floats,
-    Ints,
-    NBest,
-    first_argmax,
-    log_softmax,
-    offsets_of,
-    spread,
-)
+from lmtrain.arrays import Floats, Longs, offsets_of
+from rescore.nbest import Columns, NBest, first_argmax, log_softmax, spread
 from rescore.tuning.line_search import best_step
 
 MAX_DEPTH = 1000
@@ -36,7 +28,7 @@ class Problem:
     features: Floats
     """One row a column, one column a hypothesis."""
     errors: Floats
-    offsets: Ints
+    offsets: Longs
     spreads: Floats
 
     def chosen_errors(self, weights: Floats) -> Floats:
@@ -57,7 +49,7 @@ class Problem:
 
 def tune_columns(
     nbest: NBest,
-    errors: Ints,
+    errors: Longs,
     columns: list[str],
     anchor: str | None = None,
     use: NDArray[np.bool_] | None = None,
@@ -86,7 +78,7 @@ def tune_columns(
 
 
 def _pose(
-    nbest: NBest, errors: Ints, columns: Columns, use: NDArray[np.bool_] | None
+    nbest: NBest, errors: Longs, columns: Columns, use: NDArray[np.bool_] | None
 ) -> Problem | None:
     starts = nbest.starts
     matters = np.maximum.reduceat(errors, starts) > np.minimum.reduceat(errors, starts)
@@ -156,7 +148,7 @@ def _beyond_luck(gains: Floats, sigmas: float) -> bool:
 
 
 def posterior_scale(
-    nbest: NBest, errors: Ints, totals: Floats, use: NDArray[np.bool_] | None = None
+    nbest: NBest, errors: Longs, totals: Floats, use: NDArray[np.bool_] | None = None
 ) -> float:
     """The factor on `totals` under which the hypotheses with fewest errors are most probable."""
     problem = _pose(nbest, errors, {"": totals}, use)

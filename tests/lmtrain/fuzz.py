@@ -13,6 +13,7 @@ import numpy as np
 import oracle
 
 import lmtrain
+from lmtrain.kernels import classes, network
 from lmtrain.options import PROJECTIONS, SMOOTHERS
 from lmtrain.runtime import partition
 from lmtrain.text import reading as text_format
@@ -84,17 +85,56 @@ def use_model(path, folder, rng):
     assert_sound(lmtrain.prune(lmtrain.normalize_model(model), threshold=1e-3))
 
 
+def damage_bytes(data, rng):
+    """Mostly in place, since a binary of another length is refused at once."""
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 3, 30])):
+        at = rng.randrange(len(data) if rng.random() < 0.8 else 200)
+        size = len(data[at : at + rng.choice([1, 1, 4, 8, 60])])
+        data[at : at + size] = rng.choice([rng.randbytes(size), b"\xff" * size, bytes(size)])
+    return bytes(data if rng.random() < 0.9 else data[: rng.randrange(len(data))])
+
+
+def use_binary(path, folder, rng):
+    lmtrain.check(path)
+    scores = lmtrain.open_model(path).score(oracle.random_text(0, 30, words=7))
+    assert not np.isnan(scores.log10_prob).any()
+    if lmtrain.info(path).layout == "trie":
+        lmtrain.load(path).save(folder / "out.arpa")
+
+
+def fit_networks(folder):
+    """The other texts are too short to reach the kernels of the networks and word classes."""
+    (folder / "long.txt").write_text("\n".join(oracle.random_text(1, 1200, words=400)))
+    with lmtrain.count(folder / "long.txt", 3) as counts:
+        assert_sound(lmtrain.estimate(counts, "leave-one-out"))
+    for module in (classes, network):
+        kernels = [each for each in vars(module).values() if hasattr(each, "signatures")]
+        assert kernels and all(kernel.signatures for kernel in kernels), f"{module} was not all run"
+
+
 def main(cases, seed=0):
-    partition.MIN_SHARD_SIZE, partition.SHARD_SIZE_FACTOR, text_format.BLOCK_BYTES = 1, 3, 400
+    sys.modules["kenlm"] = None  # Asking it about each binary would take most of the time.
     outcomes = Counter()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        fit_networks(folder)
+        partition.MIN_SHARD_SIZE, partition.SHARD_SIZE_FACTOR, text_format.BLOCK_BYTES = 1, 3, 400
         text, path = folder / "clean.txt", folder / "damaged"
         text.write_text("\n".join(oracle.random_text(0, 16, words=6, longest=5)))
         with lmtrain.count(text, 3) as counts:
             lmtrain.train(counts, [folder / "clean.arpa", folder / "clean.vocab"])
             lmtrain.write_counts(counts, folder / "clean.counts")
+        exports = {
+            "probing": lmtrain.Export(),
+            "trie": lmtrain.Export("trie"),
+            "packed": lmtrain.Export(quantize=4, compress_pointers=True),
+        }
+        for kind, export in exports.items():
+            lmtrain.load(folder / "clean.arpa").save(folder / "out.bin", export)
+            (folder / "out.bin").rename(folder / f"clean.{kind}")
         readers = {
+            **dict.fromkeys(exports, use_binary),
             "arpa": use_model,
             "txt": use_text,
             "counts": lambda *own: use_text(*own, from_counts=True),
@@ -103,7 +143,9 @@ def main(cases, seed=0):
         for case in range(seed, seed + cases):
             rng = random.Random(case)
             kind = rng.choice(["arpa", "arpa", *readers])
-            path.write_bytes(damage((folder / f"clean.{kind}").read_bytes(), rng))
+            clean = (folder / f"clean.{kind}").read_bytes()
+            path.unlink(missing_ok=True)  # The last case's binary may still be mapped.
+            path.write_bytes((damage_bytes if kind in exports else damage)(clean, rng))
             try:
                 readers[kind](path, folder, rng)
                 outcomes[kind, "read"] += 1

@@ -9,7 +9,7 @@ def test_damaged_files_with_bounds_checking_on(request):
     # Numba's cache does not record the setting, so these kernels need a cache of their own.
     cache = request.config.cache.mkdir("bounds-checked-kernels")
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
-    command = [sys.executable, Path(__file__).with_name("fuzz.py"), "400"]
+    command = [sys.executable, Path(__file__).with_name("fuzz.py"), "600"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
     assert result.returncode == 0, result.stderr
-    assert len(ast.literal_eval(result.stdout)) == 8, "each kind should be both read and refused"
+    assert len(ast.literal_eval(result.stdout)) == 14, "each kind should be both read and refused"

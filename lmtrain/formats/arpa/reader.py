@@ -1,8 +1,4 @@
-"""Reading ARPA files of any dialect into a sound tree.
-
-What other tools leave out is added at its backed-off probability, which changes no score: missing
-suffixes, missing contexts, and the three markers.
-"""
+"""Reading ARPA files of any dialect."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -15,27 +11,15 @@ from lmtrain.arrays import Ints, Longs, Singles
 from lmtrain.formats.arpa.sections import ArpaError, Outline, Piece
 from lmtrain.formats.backoff_model import BackoffModel
 from lmtrain.kernels import text as kernels
-from lmtrain.kernels.grouping import tally
-from lmtrain.kernels.tree import flag_backoffs
-from lmtrain.models.assembly import NAN_BITS, Assembler, Placed, fill_backed_off
-from lmtrain.models.sharded import LOG_ZERO, ModelLevel
-from lmtrain.models.tree import history_words, left_extensions, ngram_rows, unigram_level
-from lmtrain.models.tree_model import link_levels, per_history
+from lmtrain.models.listing import ConflictError, Listing
+from lmtrain.models.sharded import LOG_ZERO
 from lmtrain.runtime.files import StrPath, decode
 from lmtrain.runtime.storage import Parcel
 from lmtrain.runtime.workspace import Workspace
 from lmtrain.text.vocab import Vocabulary, WordTable, padded
 
-MISSING_UNK = -100.0
-"""What KenLM gives `<unk>` if a model lacks it."""
 _ROUNDING = 1e-3
 """A log probability that is positive by less than this is taken for 0."""
-
-
-@dataclass
-class ListedLevel(ModelLevel):
-    line: Ints
-    """Where the file lists each n-gram, or 0 if it does not."""
 
 
 @dataclass
@@ -84,45 +68,39 @@ class ArpaReader:
     only_for: Sequence[str] | None = None
     """If set, n-grams that cannot affect these sentences' scores are checked but not kept."""
     found: list[int] = field(default_factory=list)
-    levels: list[ListedLevel] = field(default_factory=list)
-    repeated_lines: list[int] = field(default_factory=list)
-    """N-grams listed again with the same values."""
-    orphan_lines: list[int] = field(default_factory=list)
-    """One n-gram for each context that is not itself listed."""
+    listing: Listing = field(init=False)
     table: WordTable = field(default_factory=WordTable)
 
     def read(self) -> BackoffModel:
+        try:
+            return self._read()
+        except ConflictError as error:
+            raise self._fail(error.line, str(error)) from None
+
+    def _read(self) -> BackoffModel:
         pieces = self.outline.pieces()
         first = []
         for piece in pieces:
             first.append(piece)
             if piece.order > 1:
                 break
-        declared = self.outline.declared
-        self.found = [0] * len(declared)
-        vocab, new_id, unigrams = self._read_unigrams([p for p in first if p.order == 1])
-        assembler = Assembler.balanced(max(len(declared), 2), 3, unigrams.log10_prob, sum(declared))
+        self.found = [0] * len(self.outline.declared)
+        vocab, new_id = self._read_unigrams([piece for piece in first if piece.order == 1])
         parcels = []
         needed = None if self.only_for is None else _PairFilter(vocab, self.only_for)
         with Workspace() as space:
             higher = itertools.chain((piece for piece in first if piece.order > 1), pieces)
-            tasks = (
-                (0, partial(self._read_piece, piece, new_id, needed, assembler)) for piece in higher
-            )
+            tasks = ((0, partial(self._read_piece, piece, new_id, needed)) for piece in higher)
             for order, found, parcel in space.run(tasks, "reading"):
                 self.found[order - 1] += found
                 parcels.append(parcel)
             self._check_counts()
-            while True:
-                self.levels = [unigrams, *assembler.assemble(parcels, self._finish, space)]
-                links = link_levels(self.levels)
-                if not (parcels := self._adopt_orphans(links, assembler)):
-                    return self._complete(vocab, links)
+            return BackoffModel(vocab, *self.listing.assemble(parcels, space))
 
     def _fail(self, line: int, cause: str) -> ArpaError:
         return ArpaError(self.outline.path, line, cause)
 
-    def _read_unigrams(self, pieces: list[Piece]) -> tuple[Vocabulary, Ints, ListedLevel]:
+    def _read_unigrams(self, pieces: list[Piece]) -> tuple[Vocabulary, Ints]:
         for piece in pieces:
             decode(piece.data.tobytes(), self.outline.path, first_line=piece.line)
             lines = (line.split(None, 2)[1:2] for line in piece.data.tobytes().split(b"\n"))
@@ -131,11 +109,11 @@ class ArpaReader:
         vocab, new_id = self.table.vocabulary()
         rows = np.concatenate([np.column_stack([p.words, *_payload(p)]) for p in parsed])
         self.found[0] = len(rows)
-        placed = Placed([unigram_level(len(vocab))], new_id[rows[:, 0]], rows[:, 1:])
-        return vocab, new_id, self._finish(placed)[0]
+        self.listing = Listing(vocab, self.outline.declared, new_id[rows[:, 0]], rows[:, 1:])
+        return vocab, new_id
 
     def _read_piece(
-        self, piece: Piece, new_id: Ints, needed: _PairFilter | None, assembler: Assembler
+        self, piece: Piece, new_id: Ints, needed: _PairFilter | None
     ) -> tuple[int, int, Parcel]:
         parsed = self._parse(piece)
         kept = slice(None) if needed is None else needed.rows(parsed.words, new_id)
@@ -143,7 +121,7 @@ class ArpaReader:
         return (
             piece.order,
             len(parsed.line),
-            assembler.parcel(new_id.take(parsed.words[kept]), *payload),
+            self.listing.parcel(new_id.take(parsed.words[kept]), *payload),
         )
 
     def _parse(self, piece: Piece) -> Parsed:
@@ -195,79 +173,12 @@ class ArpaReader:
         if not self.found[0]:
             raise self._fail(outline.count_lines[0], "the model has no words")
 
-    def _finish(self, placed: Placed) -> list[ListedLevel]:
-        entry = placed.entry.astype(np.intp)
-        values = np.zeros((3, placed.size), np.int32)
-        values[0] = NAN_BITS
-        for column in range(3):
-            values[column][entry] = placed.payload[:, column]
-        if tally(placed.entry, placed.size).max(initial=0) > 1:
-            self._check_repeats(placed.payload, values[:, entry].T)
-        extensions = left_extensions(placed.levels)
-        return [
-            ListedLevel(
-                **level.shape(),
-                log10_prob=prob.view(np.float32),
-                backoff=backoff.view(np.float32),
-                extensions=more,
-                line=line,
-            )
-            for level, more, prob, backoff, line in zip(
-                placed.levels, extensions, *map(placed.by_level, values), strict=True
-            )
-        ]
 
-    def _check_repeats(self, listed: Ints, kept: Ints) -> None:
-        lines = np.sort([listed[:, 2], kept[:, 2]], axis=0)
-        conflicts = np.flatnonzero((listed[:, :2] != kept[:, :2]).any(axis=1))
-        if len(conflicts):
-            earlier, later = lines[:, conflicts[0]].tolist()
-            raise self._fail(later, f"duplicate of the n-gram on line {earlier}, with other values")
-        self.repeated_lines += lines[1][lines[0] != lines[1]].tolist()
-
-    def _adopt_orphans(self, links: list[Ints], assembler: Assembler) -> list[Parcel]:
-        """If some histories are not n-grams, return every n-gram and those, to assemble again."""
-        parcels = []
-        for k, (link, level) in enumerate(zip(links, self.levels[1:], strict=True), 1):
-            if np.count_nonzero(link >= 0) == len(level.parent):
-                continue
-            orphans = ~per_history(link >= 0, link, len(level.parent))
-            lines = np.maximum.reduceat(level.line, level.offsets[:-1])[orphans]
-            self.orphan_lines += lines[lines > 0].tolist()
-            words = history_words(self.levels[1 : k + 1])[orphans]
-            parcels.append(assembler.parcel(words, NAN_BITS, 0, 0))
-        for k, level in enumerate(self.levels[1:] if parcels else [], 1):
-            words = ngram_rows(self.levels[1 : k + 1])
-            parcels.append(assembler.parcel(words, *_payload(level)))
-        return parcels
-
-    def _complete(self, vocab: Vocabulary, links: list[Ints]) -> BackoffModel:
-        levels, unigrams = self.levels, self.levels[0]
-        unlisted = np.flatnonzero(unigrams.line == 0)
-        unigrams.log10_prob[unlisted] = np.where(unlisted == 0, MISSING_UNK, LOG_ZERO)
-        unigrams.extensions = tally(levels[1].word, len(vocab))
-        for level, link in zip(levels, links, strict=False):
-            flag_backoffs(level.backoff, link)
-        probs = [level.log10_prob for level in levels]
-        fill_backed_off(levels, links, probs, [level.backoff for level in levels])
-        bare = [
-            ModelLevel(
-                **level.shape(),
-                log10_prob=np.minimum(level.log10_prob, 0, out=level.log10_prob),
-                backoff=level.backoff,
-                extensions=level.extensions,
-            )
-            for level in levels
-        ]
-        order = max(k for k, found in enumerate(self.found, 1) if found)
-        return BackoffModel(vocab, bare[:order], links)
-
-
-def _payload(ngrams: Parsed | ListedLevel) -> tuple[Ints, Ints, Ints]:
+def _payload(ngrams: Parsed) -> tuple[Ints, Ints, Ints]:
     return ngrams.log10_prob.view(np.int32), ngrams.backoff.view(np.int32), ngrams.line
 
 
-def load(path: StrPath, encoding: str = "utf-8") -> BackoffModel:
+def read_arpa(path: StrPath, encoding: str = "utf-8") -> BackoffModel:
     """Read an ARPA file, compressed or not."""
     return ArpaReader(Outline(path, encoding)).read()
 

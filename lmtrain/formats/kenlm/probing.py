@@ -11,20 +11,20 @@ from typing import IO
 import numpy as np
 
 from lmtrain.arrays import Ints, Keys
-from lmtrain.formats.kenlm.layout import PROBING, PROBING_MULTIPLIER, header
+from lmtrain.formats.kenlm.layout import Layout
 from lmtrain.kernels.grouping import group_rows
 from lmtrain.kernels.kenlm import hash_records, insert_records
 from lmtrain.models.sharded import ModelShard, ShardedModel
 from lmtrain.runtime.storage import Parcel, Store, discard_parcels, inbox
 
 
-def write_probing(model: ShardedModel, stream: IO[bytes]) -> None:
+def write_probing(model: ShardedModel, layout: Layout, stream: IO[bytes]) -> None:
     sizes, vocab, space = model.sizes, model.vocab, model.space
-    stream.write(header(PROBING, sizes))
+    stream.write(layout.header())
     stream.write(np.array([0, len(vocab)], np.uint32).data)
     ids = np.arange(1, len(vocab), dtype=np.int32)
     words = np.column_stack([vocab.hashes[1:].view(np.int32).reshape(-1, 2), ids])
-    buckets = table_buckets(len(vocab))
+    buckets = layout.word_buckets
     _write_table([_fill_region([words], 3, buckets, 0, buckets)], stream)
 
     unigrams = np.zeros((len(vocab) + 1, 2), np.float32)
@@ -33,7 +33,9 @@ def write_probing(model: ShardedModel, stream: IO[bytes]) -> None:
     unigrams[:-1, 1] = model.unigrams.backoff
     stream.write(unigrams.data)
 
-    job = _Hasher(list(map(table_buckets, sizes)), region_bits(sum(sizes)), space.store)
+    job = _Hasher(
+        [section.size for section in layout.sections], region_bits(sum(sizes)), space.store
+    )
     sent = list(model.map(job.hash, "hashing", 72))
     for order in range(2, model.order + 1):
         parcels = [own[order] for own in sent if order in own]
@@ -45,17 +47,11 @@ def write_probing(model: ShardedModel, stream: IO[bytes]) -> None:
         space.expect(2 * 28 * size)
         _write_table(space.run(tasks, f"writing {order}-grams"), stream)
         discard_parcels(parcels)
-    stream.write(vocab.terminated())
 
 
 def region_bits(ngrams: int) -> int:
     """Regions grow with the square root of the model, as shards do."""
     return max(16, 6 + ngrams.bit_length() // 2)
-
-
-def table_buckets(entries: int) -> int:
-    # KenLM multiplies in single precision.
-    return max(entries + 1, int(np.float32(PROBING_MULTIPLIER) * np.float32(entries)))
 
 
 @dataclass

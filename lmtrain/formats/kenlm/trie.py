@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
-from lmtrain.arrays import Bytes, Ints, Keys, Longs, offsets_of
-from lmtrain.formats.kenlm.layout import QUANTIZED_TRIE, TRIE, header
+from lmtrain.arrays import Array, Bytes, Ints, Longs, offsets_of
+from lmtrain.formats.kenlm.layout import TRIE_UNIGRAM, Layout, Section
 from lmtrain.formats.kenlm.quantization import Codebook, train_codebooks
 from lmtrain.kernels.grouping import group_rows, tally
 from lmtrain.kernels.kenlm import pack_field
@@ -22,59 +22,68 @@ from lmtrain.runtime.storage import Inbox, Parcel, Store, Stored, discard_parcel
 from lmtrain.runtime.workspace import Workspace
 
 _LAST, _FIRST, _PROB, _BACKOFF, _EXTENSIONS = range(5)
-_QUANTIZER_VERSION = 2
-_UNIGRAM = np.dtype([("prob", "<f4"), ("backoff", "<f4"), ("next", "<u8")])
 
 
-def write_trie(model: ShardedModel, stream: IO[bytes], bits: int | None) -> None:
-    sizes, vocab = model.sizes, model.vocab
-    stream.write(header(QUANTIZED_TRIE if bits else TRIE, sizes))
+def write_trie(model: ShardedModel, layout: Layout, stream: IO[bytes]) -> None:
+    vocab = model.vocab
+    stream.write(layout.header())
     stream.write(struct.pack("<Q", len(vocab) - 1) + vocab.hashes[1:].tobytes() + bytes(8))
-    codebooks = train_codebooks(model, bits) if bits else [[] for _ in sizes[1:]]
-    if bits:
-        stream.write(struct.pack("<3B5x", _QUANTIZER_VERSION, bits, bits))
-        stream.writelines(book.centres.data for books in codebooks for book in books)
+    bits = layout.code_bits
+    codebooks = train_codebooks(model, bits[0]) if bits else [[] for _ in layout.sizes[1:]]
+    stream.write(layout.quantizer_header())
+    stream.writelines(book.centres.data for books in codebooks for book in books)
 
-    unigrams = np.zeros(len(vocab) + 2, _UNIGRAM)
+    unigrams = np.zeros(len(vocab) + 2, TRIE_UNIGRAM)
     unigrams["prob"][:-2] = model.unigrams.log10_prob
     unigrams["backoff"][:-2] = model.unigrams.backoff
     unigrams["next"][:-1] = offsets_of(model.unigrams.extensions)
     stream.write(unigrams.tobytes())
 
+    # Part p of an order holds its records `starts[p]:starts[p + 1]`. Their children are part p
+    # of the next order, since both are parted by last word.
     parcels = _regroup_by_last_word(model)
-    starts = [np.sum([parcel.offsets for parcel in own], axis=0) for own in parcels]
-    for k, own in enumerate(parcels):
-        top = own is parcels[-1]
-        record = _Record(len(vocab), bits, codebooks[k], None if top else sizes[k + 2])
-        first_children = starts[k] if top else starts[k + 1]
-        _write_level(record, own, starts[k], first_children, model.space, stream)
-        discard_parcels(own)
-    stream.write(vocab.terminated())
+    starts = [np.sum([parcel.offsets for parcel in sent], axis=0) for sent in parcels]
+    for section, books, sent, records, children in zip(
+        layout.sections[1:], codebooks, parcels, starts, [*starts[1:], starts[-1]], strict=True
+    ):
+        stream.seek(section.at)
+        packer = _Packer(section, len(vocab), books)
+        index = _write_records(packer, sent, records, children, model.space, stream)
+        if section.index_size:
+            stream.seek(section.start)
+            stream.write(layout.index_header())
+            stream.seek(section.index_at)
+            stream.write(index.data)
+        discard_parcels(sent)
+    stream.seek(layout.words_at)
 
 
-def _write_level(
-    record: "_Record",
+def _write_records(
+    packer: "_Packer",
     parcels: list[Parcel],
     starts: Longs,
     first_children: Longs,
     space: Workspace,
     stream: IO[bytes],
-) -> None:
+) -> Longs:
+    """Write one order. Returns its pointer index: how many records lie below each high part."""
     tasks = []
     for part in range(len(starts) - 1):
         rows = inbox(parcels, part)
-        call = partial(record.pack, rows, int(starts[part]), int(first_children[part]))
-        tasks.append((96 * len(rows) + 24 * record.words, call))
+        call = partial(packer.pack, rows, int(starts[part]), int(first_children[part]))
+        tasks.append((96 * len(rows) + 24 * packer.words, call))
     space.expect(max(cost for cost, _ in tasks))
-    shared = 0
-    for packed in space.run(tasks, "writing"):
+    shared, by_high_part = 0, np.zeros(packer.section.index_size, np.int64)
+    for packed, high_parts, counts in space.run(tasks, "writing"):
         # Neighbouring parts share the byte in which one ends and the next starts.
         packed[0] |= shared
         stream.write(packed[:-1].data)
         shared = packed[-1]
-    ending = record.ending(int(starts[-1]))
+        by_high_part[high_parts] += counts
+    ending = packer.ending(int(first_children[-1]))
     ending[0] |= shared
-    stream.write(ending.data)
+    stream.write(ending.tobytes().ljust(packer.section.end - stream.tell(), b"\0"))
+    return offsets_of(by_high_part)[:-1]
 
 
 def _regroup_by_last_word(model: ShardedModel) -> list[list[Parcel]]:
@@ -111,51 +120,48 @@ def _regroup(stored: Stored[Partition], store: Store, shard: ModelShard) -> dict
 
 
 @dataclass
-class _Record:
-    """One order's record: its earliest word, its values and, below the top, its first child."""
+class _Packer:
+    """Packs one order's rows into the records that its section describes."""
 
+    section: Section
     words: int
-    bits: int | None
     codebooks: list[Codebook]
-    children: int | None
 
-    @property
-    def widths(self) -> list[int]:
-        if self.children is None:
-            return [self.words.bit_length(), self.bits or 31]
-        values = [self.bits, self.bits] if self.bits else [31, 32]
-        return [self.words.bit_length(), *values, self.children.bit_length()]
+    def pack(self, received: Inbox, first: int, first_child: int) -> tuple[Bytes, Longs, Longs]:
+        """The bytes of the records from number `first` on, up to the byte in which they end.
 
-    def pack(self, received: Inbox, first: int, first_child: int) -> Bytes:
-        """The bytes of the records from number `first` on, up to the byte in which they end."""
+        Also returns the high parts of their compressed pointers, and how often each occurs.
+        """
         rows = received.load()
         rows, _ = group_rows(rows, np.ascontiguousarray(rows[:, _LAST]), self.words)
-        prob, backoff = (np.ascontiguousarray(rows[:, i]) for i in (_PROB, _BACKOFF))
-        if self.codebooks:
-            pairs = zip(self.codebooks, (prob, backoff), strict=False)
-            values = [book.encode(column.view(np.float32)) for book, column in pairs][::-1]
-        else:
-            values = [
-                (prob & 0x7FFFFFFF).astype(np.uint64),
-                backoff.view(np.uint32).astype(np.uint64),
-            ]
-        pointers = (first_child + offsets_of(rows[:, _EXTENSIONS])[:-1]).view(np.uint64)
-        return self._bytes([rows[:, _FIRST].astype(np.uint64), *values, pointers], first)
+        pointers = first_child + offsets_of(rows[:, _EXTENSIONS])[:-1]
+        values: dict[str, Array] = {
+            "word": rows[:, _FIRST],
+            "prob": rows[:, _PROB],
+            "backoff": rows[:, _BACKOFF],
+        }
+        for name, book in zip(("prob", "backoff"), self.codebooks, strict=False):
+            values[name] = book.encode(np.ascontiguousarray(values[name]).view(np.float32))
+        high = (
+            pointers >> self.section.fields["pointer"][1]
+            if self.section.index_size
+            else pointers[:0]
+        )
+        high_parts, counts = np.unique(high, return_counts=True)
+        return self._bytes(values | {"pointer": pointers}, first), high_parts, counts
 
-    def ending(self, size: int) -> Bytes:
-        """The record that closes the last range of children, and KenLM's padding."""
-        fields = [np.zeros(1, np.uint64)] * 3 + [np.array([self.children or 0], np.uint64)]
-        stride = sum(self.widths)
-        length = ((size + 1) * stride + 7) // 8 + 8 - size * stride // 8
-        packed = self._bytes(fields, size)
-        return np.pad(packed, (0, length - len(packed)))
+    def ending(self, children: int) -> Bytes:
+        """The record that closes the last range of children."""
+        values = {name: np.zeros(1, np.int64) for name in self.section.fields}
+        return self._bytes(values | {"pointer": np.array([children])}, self.section.size)
 
-    def _bytes(self, fields: list[Keys], first: int) -> Bytes:
-        stride = sum(self.widths)
-        position = first * stride % 8
-        end = position + len(fields[0]) * stride
+    def _bytes(self, values: dict[str, Array], first: int) -> Bytes:
+        """Each field keeps its low bits. That drops a probability's sign, as KenLM does."""
+        stride = self.section.stride
+        start = first * stride % 8
+        end = start + len(values["word"]) * stride
         out = np.zeros(end // 64 + 2, np.uint64)
-        for values, width in zip(fields, self.widths, strict=False):
-            pack_field(values, position, stride, out)
-            position += width
+        for name, (shift, width) in self.section.fields.items():
+            bits = np.bitwise_and(values[name], (1 << width) - 1, dtype=np.int64, casting="unsafe")
+            pack_field(bits.view(np.uint64), start + shift, stride, out)
         return out.view(np.uint8)[: end // 8 + 1]

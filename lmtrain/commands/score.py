@@ -1,0 +1,29 @@
+"""`lmtrain score`."""
+
+import argparse
+import sys
+
+import lmtrain
+from lmtrain.commands import common
+from lmtrain.text.arguments import add_text_options, text_policy
+
+
+def add_parser(commands: common.Subparsers) -> None:
+    summary = "print each line's log10 probability, tokens and unknown words"
+    parser = common.add_command(commands, "score", summary, "lm.bin sentences.txt", run)
+    parser.add_argument("model", metavar="MODEL", help="an ARPA file or a KenLM binary")
+    parser.add_argument("text", metavar="TEXT", help="a sentence a line; - is stdin")
+    add_text_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    batches = lmtrain.score_sentences(
+        args.model, args.text, policy=text_policy(args), encoding=args.encoding
+    )
+    if args.json:
+        keys = ("log10_prob", "tokens", "oov", "text")
+        rows = [dict(zip(keys, row, strict=True)) for batch in batches for row in batch]
+        common.show(args, {"sentences": rows}, [])
+        return
+    for batch in batches:
+        sys.stdout.write("".join(["{:.6f}\t{}\t{}\t{}\n".format(*row) for row in batch]))
