@@ -23,10 +23,10 @@ def run(args: argparse.Namespace) -> int:
     if result.max_error is not None:
         lines.append(f"{result.histories:,} histories sum to 1 within {result.max_error:.2g}")
     for kind, findings in (("fault", result.faults), ("warning", result.warnings)):
-        for own in findings:
-            place = f"{args.model}:{own.line}" if own.line else args.model
-            more = f" ({own.count:,} cases)" if own.count > 1 else ""
-            lines.append(f"{place}: {kind}: {own.message}{more}")
+        for finding in findings:
+            place = f"{args.model}:{finding.line}" if finding.line else args.model
+            more = f" ({finding.count:,} cases)" if finding.count > 1 else ""
+            lines.append(f"{place}: {kind}: {finding.message}{more}")
     for name, verdict in result.readers.items():
         lines.append(
             f"{name}: "

@@ -42,13 +42,19 @@ def run(args: argparse.Namespace) -> None:
             lmtrain.coverage_curve(counts),
         )
         orders = [
-            {"order": k + 1, **asdict(own), "held_out_missing_mass": curve[-1].unseen[k]}
-            for k, own in enumerate(estimates)
+            {
+                "order": depth + 1,
+                **asdict(estimate),
+                "held_out_missing_mass": curve[-1].unseen[depth],
+            }
+            for depth, estimate in enumerate(estimates)
         ]
         result: dict[str, Any] = {"tokens": counts.tokens, "orders": orders, "coverage": curve}
         if history:
-            own = lmtrain.good_turing(list(counts.successors(history).values()), args.confidence)
-            result["history"] = {"words": history, **asdict(own)}
+            estimate = lmtrain.good_turing(
+                list(counts.successors(history).values()), args.confidence
+            )
+            result["history"] = {"words": history, **asdict(estimate)}
         if method := args.cross_entropy:
             result["cross_entropy"] = {
                 "method": method,
@@ -61,14 +67,16 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _describe(result: dict[str, Any], confidence: float) -> list[str]:
-    rows = [(f"{own['order']}-grams", own) for own in result["orders"]]
+    rows = [(f"{row['order']}-grams", row) for row in result["orders"]]
     if history := result.get("history"):
         rows.append((f"after {' '.join(history['words'])}", history))
     width = max(len(name) for name, _ in rows)
 
     def table(titles: list[str], cells: list[list[str]]) -> list[str]:
         named = zip(["", *(name for name, _ in rows)], [titles, *cells], strict=True)
-        return [name.ljust(width) + "".join(f"{cell:>13}" for cell in own) for name, own in named]
+        return [
+            name.ljust(width) + "".join(f"{cell:>13}" for cell in texts) for name, texts in named
+        ]
 
     shares = (
         "missing_mass",
@@ -80,9 +88,9 @@ def _describe(result: dict[str, Any], confidence: float) -> list[str]:
     lines += table(
         ["tokens", "types", "Good-Turing", f"{confidence:.0%} bound", "held out", "with 2x text"],
         [
-            [f"{own['tokens']:,}", f"{own['types']:,}"]
-            + ["-" if own.get(key) is None else f"{own[key]:.2%}" for key in shares]
-            for _, own in rows
+            [f"{row['tokens']:,}", f"{row['types']:,}"]
+            + ["-" if row.get(key) is None else f"{row[key]:.2%}" for key in shares]
+            for _, row in rows
         ],
     )
     lines += [
@@ -96,14 +104,14 @@ def _describe(result: dict[str, Any], confidence: float) -> list[str]:
             [
                 cell
                 for k in (1, 2, 3)
-                for cell in (f"{own['counts_of_counts'][k]:,}", f"{own['mass'][k]:.2%}")
+                for cell in (f"{row['counts_of_counts'][k]:,}", f"{row['mass'][k]:.2%}")
             ]
-            for _, own in rows
+            for _, row in rows
         ],
     )
-    if own := result.get("cross_entropy"):
+    if entropy := result.get("cross_entropy"):
         lines.append(
-            f"\n{own['method']}: {own['token']:.3f} bits per word leaving out tokens, "
-            f"{own['block']:.3f} leaving out blocks"
+            f"\n{entropy['method']}: {entropy['token']:.3f} bits per word leaving out tokens, "
+            f"{entropy['block']:.3f} leaving out blocks"
         )
     return lines

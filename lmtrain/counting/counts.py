@@ -102,8 +102,8 @@ class Counts:
         extras = extra_bytes or [0] * len(self.shards)
         per_word = 48 * len(self.vocab)
         tasks = [
-            (ESTIMATION_BYTES * shard.ngrams + per_word + extra, partial(function, shard, *own))
-            for shard, extra, *own in zip(self.shards, extras, *arguments, strict=True)
+            (ESTIMATION_BYTES * shard.ngrams + per_word + extra, partial(function, shard, *values))
+            for shard, extra, *values in zip(self.shards, extras, *arguments, strict=True)
         ]
         self.space.expect(max(cost for cost, _ in tasks))
         return self.space.run(tasks, label)
@@ -124,8 +124,8 @@ class Counts:
         if found < 0:
             return {}
         level = levels[-1]
-        own = slice(level.offsets[found], level.offsets[found + 1])
-        pairs = zip(level.word[own].tolist(), level.count[own].tolist(), strict=True)
+        successors = slice(level.offsets[found], level.offsets[found + 1])
+        pairs = zip(level.word[successors].tolist(), level.count[successors].tolist(), strict=True)
         return {self.vocab.words[word]: count for word, count in pairs if count}
 
     def seen(self, sentences: Sequence[str]) -> Mask:

@@ -110,13 +110,18 @@ class _Counter:
             rows = rows.compress(~held, axis=0)
         tree, counts, rows = grow_tree(rows, max(self.order, 2), self.words)
         if self.weighted:
-            counts = [_weighted_counts(rows, k, len(level)) for k, level in enumerate(tree, 1)]
+            counts = [
+                _weighted_counts(rows, depth, len(level)) for depth, level in enumerate(tree, 1)
+            ]
         masks = _block_masks(rows, [len(level) for level in tree]) if self.tagged else []
         levels = [
             CountLevel(
-                **level.shape(), count=count, extensions=more, blocks=masks[k] if masks else None
+                **level.shape(),
+                count=count,
+                extensions=more,
+                blocks=masks[place] if masks else None,
             )
-            for k, (level, count, more) in enumerate(
+            for place, (level, count, more) in enumerate(
                 zip(tree, counts, left_extensions(tree), strict=True)
             )
         ]

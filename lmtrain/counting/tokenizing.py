@@ -133,8 +133,8 @@ def _is_normalized(words: bytes, policy: TextPolicy) -> bool:
     except UnicodeDecodeError:
         return False
     # The table's own markers come first, and re-casing may respell its `<UNK>`.
-    own = text.split(" ", N_MARKERS)[N_MARKERS].removesuffix(" ")
-    return "\0" not in text and " ".join(policy.tokens(text)[N_MARKERS:]) == own
+    words_read = text.split(" ", N_MARKERS)[N_MARKERS].removesuffix(" ")
+    return "\0" not in text and " ".join(policy.tokens(text)[N_MARKERS:]) == words_read
 
 
 def _normalize(text: str, policy: TextPolicy) -> bytes:

@@ -48,8 +48,8 @@ def write_counts(counts: Counts, path: StrPath) -> None:
 def _shard_lines(spelling: Stored[Spelling], shard: CountShard) -> list[Bytes]:
     levels, first = shard.load(), 0 if shard.owns_bigrams else 1
     return [
-        _lines(history_words(levels[: k + 1]), levels[k], spelling.load())
-        for k in range(first, len(levels))
+        _lines(history_words(levels[: depth + 1]), levels[depth], spelling.load())
+        for depth in range(first, len(levels))
     ]
 
 

@@ -9,6 +9,7 @@ All levels are concatenated here, so histories and entries have one numbering.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,51 @@ TOLERANCE = 1e-9
 # Rows of the work table, which has a column for each word under consideration.
 Q, COUNT, WORDS, LOW, HIGH, SHIFT, WEIGHT, MODE, HEAP = range(9)
 WORK_ROWS = 9
+
+
+class Tree(NamedTuple):
+    """All levels, joined. `prob` and `backoff` are projected in place."""
+
+    parent: Ints
+    offsets: Ints
+    word: Ints
+    count: Ints
+    prob: Floats
+    backoff: Floats
+
+
+class Ranking(NamedTuple):
+    """The shorter histories' successors, sorted by probability only as far as anyone has asked."""
+
+    keys: Floats
+    """At first a copy of `prob`, as `items` is of `word`."""
+    items: Ints
+    ready: Ints
+    """For each history, how many of its best successors are in place. At first 0."""
+    peak: Floats
+    """For each history, a bound on any word's probability; see `find_peaks`."""
+    taken: Longs
+    """For each level below the history being projected, the successors used so far."""
+
+
+class Candidates(NamedTuple):
+    """One history's words under consideration: its listed ones, then some unlisted ones."""
+
+    work: Floats
+    word: Ints
+    """Of the unlisted ones."""
+    heap_items: Ints
+
+
+class Target(NamedTuple):
+    """The set to project onto."""
+
+    alpha: float
+    by_sqrt: bool
+    """Whether α is instead 1 / √(the history's tokens)."""
+    full: bool
+    flat_words: int
+    """The size of the alphabet if unlisted words are equally likely, and else 0."""
 
 
 @helper
@@ -66,11 +112,10 @@ def _lists(history: int, target: int, offsets: Ints, word: Ints) -> bool:
 
 
 @helper
-def _next_unseen(
-    history: int, floor: float, parent: Ints, offsets: Ints, word: Ints, backoff: Floats,
-    keys: Floats, items: Ints, ready: Ints, peak: Floats, rank: Longs,
-) -> tuple[int, float]:  # fmt: skip
+def _next_unseen(history: int, floor: float, tree: Tree, ranking: Ranking) -> tuple[int, float]:
     """The likeliest unlisted word not yet taken and its q, if that is above `floor`; else -1."""
+    parent, offsets, word, _, _, backoff = tree
+    keys, items, ready, peak, rank = ranking
     best, best_depth, depth, scale = -1, 0, 0, 1.0
     while parent[history] >= 0:
         scale *= backoff[history]
@@ -177,103 +222,164 @@ def find_peaks(parent: Ints, offsets: Ints, prob: Floats, backoff: Floats, peak:
         peak[history] = best
 
 
+@helper
+def _load_listed(history: int, tree: Tree, work: Floats) -> tuple[float, float, float, float]:
+    """Fill the first columns of `work`. Returns Σ c, the unlisted mass, max c/q and min (c + 1)/q.
+
+    q is in the set if some r lies from α times the third to the fourth, and no unlisted word has
+    r·q > 1.
+    """
+    start = tree.offsets[history]
+    tokens, unlisted_mass, most, least = 0.0, 1.0, 0.0, np.inf
+    for i in range(tree.offsets[history + 1] - start):
+        q, c = tree.prob[start + i], tree.count[start + i]
+        work[Q, i], work[COUNT, i], work[WORDS, i] = q, c, 1
+        tokens, unlisted_mass = tokens + c, unlisted_mass - q
+        if q > 0:
+            most, least = max(most, c / q), min(least, (c + 1) / q)
+    return tokens, unlisted_mass, most, least
+
+
+@helper
+def _add_equal_words(work: Floats, listed: int, q: float, tokens: float, target: Target) -> int:
+    """Add the unlisted words, which all have probability q. Returns the columns now in use.
+
+    The last column weighs as many words as are left. The full set needs a column each for as
+    many as could be in the likeliest count vector.
+    """
+    unlisted = target.flat_words - listed
+    size = listed + (min(unlisted, int(tokens) + 1) if target.full else 1)
+    for i in range(listed, size):
+        work[Q, i], work[COUNT, i], work[WORDS, i] = q, 0, 1
+    work[WORDS, size - 1] = unlisted - (size - 1 - listed)
+    return size
+
+
+@helper
+def _add_unseen(
+    history: int, floor: float, size: int, limit: int, tree: Tree, ranking: Ranking,
+    candidates: Candidates,
+) -> tuple[int, float]:  # fmt: skip
+    """Add the likeliest unlisted words above `floor`. Returns the columns and their least 1/q."""
+    work, least = candidates.work, np.inf
+    while size < limit:
+        unseen, q = _next_unseen(history, floor, tree, ranking)
+        if unseen < 0:
+            break
+        work[Q, size], work[COUNT, size], work[WORDS, size] = q, 0, 1
+        candidates.word[size], least = unseen, min(least, 1 / q)
+        size += 1
+    return size, least
+
+
+@helper
+def _solve(
+    history: int, size: int, alpha: float, least: float, most: float, search: bool, tree: Tree,
+    ranking: Ranking, candidates: Candidates,
+) -> tuple[float, int]:  # fmt: skip
+    """The root r, or 0 if q is already in the set, and the columns now in use.
+
+    With `search`, unlisted words join while they would be clipped. They come in batches that
+    double, which keeps the number of solutions logarithmic.
+    """
+    listed, in_set = size, most <= least * (1 + TOLERANCE)
+    r = most if in_set else _root(candidates.work, size, alpha, (least, most))
+    for depth in range(len(ranking.taken)):
+        ranking.taken[depth] = 0
+    while search:
+        before, limit, floor = size, size + max(2, size - listed), (1 + TOLERANCE) / r
+        size, bound = _add_unseen(history, floor, size, limit, tree, ranking, candidates)
+        if size > before:
+            least, in_set = min(least, bound), False
+            r = _root(candidates.work, size, alpha, (least, most))
+        search = size == limit
+    return 0.0 if in_set else r, size
+
+
+@helper
+def _clip(work: Floats, size: int, r: float, alpha: float) -> None:
+    """Set WEIGHT to t / (r·q): the factor by which each probability moves."""
+    for i in range(size):
+        t = r * work[Q, i]
+        clipped = min(max(t, alpha * work[COUNT, i]), work[COUNT, i] + 1)
+        work[WEIGHT, i] = clipped / t if abs(clipped - t) > TOLERANCE * t else 1.0
+
+
+@helper
+def _shorten(candidates: Candidates, size: int, tokens: float, alpha: float) -> bool:
+    """Go only as far towards the MLS as the full set needs. Returns whether that is any way."""
+    work = candidates.work
+    for i in range(size):
+        work[SHIFT, i] = math.log(work[WEIGHT, i])
+    step = _shortest_step(work, size, tokens, alpha, candidates.heap_items)
+    for i in range(size):
+        work[WEIGHT, i] = math.exp(step * work[SHIFT, i])
+    return step != 0
+
+
+@helper
+def _find_weights(
+    history: int, target: Target, tree: Tree, ranking: Ranking, candidates: Candidates
+) -> int:
+    """Fill the candidates and their WEIGHT. Returns how many there are, or 0 if nothing moves."""
+    work = candidates.work
+    size = listed = tree.offsets[history + 1] - tree.offsets[history]
+    tokens, unlisted_mass, most, least = _load_listed(history, tree, work)
+    if tokens == 0:
+        return 0
+    alpha = 1 / math.sqrt(tokens) if target.by_sqrt else target.alpha
+    # The full set is reached along the way to the MLS, whose α is 1.
+    clipping_alpha = 1.0 if target.full else alpha
+    most *= clipping_alpha
+    if most <= least * (1 + TOLERANCE) and most * unlisted_mass <= 1:
+        return 0
+    if target.flat_words > listed:
+        q = tree.backoff[history] / target.flat_words
+        size, least = _add_equal_words(work, listed, q, tokens, target), min(least, 1 / q)
+    search = target.flat_words == 0
+    r, size = _solve(history, size, clipping_alpha, least, most, search, tree, ranking, candidates)
+    if r == 0:
+        return 0
+    if target.full and search:
+        # It also needs every word that could be in the likeliest count vector.
+        limit = listed + int(tokens)
+        size, _ = _add_unseen(history, 1 / most, size, limit, tree, ranking, candidates)
+    _clip(work, size, r, clipping_alpha)
+    return 0 if target.full and not _shorten(candidates, size, tokens, alpha) else int(size)
+
+
 @kernel
 def project(
-    wanted: Longs, alpha: float, by_sqrt: bool, full: bool, flat_words: int, parent: Ints,
-    offsets: Ints, word: Ints, count: Ints, prob: Floats, backoff: Floats, keys: Floats,
-    items: Ints, ready: Ints, peak: Floats, work: Floats, scratch: Ints, rank: Longs,
+    wanted: Longs, target: Target, tree: Tree, ranking: Ranking, candidates: Candidates,
     capped: Ints, capped_prob: Floats,
 ) -> tuple[int, int, int]:  # fmt: skip
     """Project the wanted histories in place, until the buffer of capped words might overflow.
 
-    `flat_words` is the size of the alphabet if unlisted words are equally likely, and else 0.
-    `keys` and `items` start as copies of `prob` and `word`, and `ready` as zeros. Fills `capped`
-    with (history, word). Returns the histories done, the histories moved and the words capped.
+    Fills the two rows of `capped` with history and word. Returns the histories done, the
+    histories moved and the words capped.
     """
-    moved = used = 0
+    work, moved, used = candidates.work, 0, 0
     for done in range(len(wanted)):
         if used + work.shape[1] > len(capped_prob):
             return done, moved, used
         history = wanted[done]
-        start = offsets[history]
-        size = listed = offsets[history + 1] - start
-        tokens, rest, most, least = 0.0, 1.0, 0.0, np.inf
-        for i in range(listed):
-            q, c = prob[start + i], count[start + i]
-            work[Q, i], work[COUNT, i], work[WORDS, i] = q, c, 1
-            tokens, rest = tokens + c, rest - q
-            if q > 0:
-                most, least = max(most, c / q), min(least, (c + 1) / q)
-        if tokens == 0:
+        size = _find_weights(history, target, tree, ranking, candidates)
+        if not size:
             continue
-        own_alpha = 1 / math.sqrt(tokens) if by_sqrt else alpha
-        a = 1.0 if full else own_alpha
-        most *= a
-        if most <= least * (1 + TOLERANCE) and most * rest <= 1:
-            continue
-
-        # Unlisted words that are equally likely enter as one item that weighs as many words.
-        lumped = 0
-        if flat_words > listed:
-            unlisted, q = flat_words - listed, backoff[history] / flat_words
-            size += min(unlisted, int(tokens) + 1) if full else 1
-            for i in range(listed, size):
-                work[Q, i], work[COUNT, i], work[WORDS, i] = q, 0, 1
-            work[WORDS, size - 1] = unlisted - (size - 1 - listed)
-            lumped, least = size - listed, min(least, 1 / q)
-
-        for depth in range(len(rank)):
-            rank[depth] = 0
-        r, in_set, solving = most, most <= least * (1 + TOLERANCE), True
-        if not in_set:
-            r = _root(work, size, a, (least, most))
-        while flat_words == 0:
-            # Doubling the batch keeps the number of solutions logarithmic. The full set then
-            # also needs every word that could be in the likeliest count vector.
-            before, floor = size, (1 + TOLERANCE) / r if solving else 1 / most
-            limit = size + max(2, size - listed) if solving else listed + int(tokens)
-            while size < limit:
-                unseen, q = _next_unseen(
-                    history, floor, parent, offsets, word, backoff, keys, items, ready, peak, rank
-                )
-                if unseen < 0:
-                    break
-                work[Q, size], work[COUNT, size], work[WORDS, size] = q, 0, 1
-                scratch[0, size], least = unseen, min(least, 1 / q)
-                size += 1
-            if solving and size > before:
-                r, in_set = _root(work, size, a, (least, most)), False
-            if solving and size == limit:
-                continue
-            if not solving or in_set or not full:
-                break
-            solving = False
-        if in_set:
-            continue
-
-        # WEIGHT becomes t / (r·q): the factor by which each probability moves.
-        for i in range(size):
-            t = r * work[Q, i]
-            clipped = min(max(t, a * work[COUNT, i]), work[COUNT, i] + 1)
-            work[WEIGHT, i] = clipped / t if abs(clipped - t) > TOLERANCE * t else 1.0
-        if full:
-            for i in range(size):
-                work[SHIFT, i] = math.log(work[WEIGHT, i])
-            step = _shortest_step(work, size, tokens, own_alpha, scratch[1])
-            if step == 0:
-                continue
-            for i in range(size):
-                work[WEIGHT, i] = math.exp(step * work[SHIFT, i])
+        moved += 1
         total = 1.0
         for i in range(size):
             total += work[Q, i] * work[WORDS, i] * (work[WEIGHT, i] - 1)
-        moved += 1
+        start = tree.offsets[history]
+        listed = tree.offsets[history + 1] - start
         for i in range(listed):
-            prob[start + i] *= work[WEIGHT, i] / total
-        backoff[history] *= (work[WEIGHT, listed] if lumped else 1.0) / total
-        for i in range(listed + lumped, size):
+            tree.prob[start + i] *= work[WEIGHT, i] / total
+        # Equally likely words all move alike, so the back-off weight can carry their factor.
+        equal = target.flat_words > listed
+        tree.backoff[history] *= (work[WEIGHT, listed] if equal else 1.0) / total
+        for i in range(size if equal else listed, size):
             if work[WEIGHT, i] < 1:
-                capped[0, used], capped[1, used] = history, scratch[0, i]
+                capped[0, used], capped[1, used] = history, candidates.word[i]
                 capped_prob[used] = work[Q, i] * work[WEIGHT, i] / total
                 used += 1
     return len(wanted), moved, used

@@ -43,15 +43,18 @@ def pruning_losses(
     tiny = 1e-12
     for history in range(len(parent)):
         start, end = offsets[history], offsets[history + 1]
-        own, shorter = 1 / mass[history], 1 / lower_mass[parent[history]]
+        per_visit, shorter = 1 / mass[history], 1 / lower_mass[parent[history]]
         left = lower_left = 1.0
         for entry in range(start, end):
-            left -= joint[entry] * own
+            left -= joint[entry] * per_visit
             lower_left -= lower_joint[suffix[entry]] * shorter
         left, lower_left = max(left, tiny), max(lower_left, tiny)
         old = np.log(left / lower_left)
         for entry in range(start, end):
-            p, q = max(joint[entry] * own, 1e-99), max(lower_joint[suffix[entry]] * shorter, 1e-99)
+            p, q = (
+                max(joint[entry] * per_visit, 1e-99),
+                max(lower_joint[suffix[entry]] * shorter, 1e-99),
+            )
             new = (left + p) / (lower_left + q)
             loss[entry] = mass[history] * (p * np.log(p / (q * new)) + left * (old - np.log(new)))
 

@@ -51,8 +51,8 @@ def interpolate(
         backoff[history] = gamma
         for entry in range(start, end):
             count = counts[np.uint64(entry)]
-            own = scale * (count - rule[np.uint64(min(count, 3))])
-            prob[np.uint64(entry)] = own + gamma * lower[np.uint32(suffix[np.uint64(entry)])]
+            discounted = scale * (count - rule[np.uint64(min(count, 3))])
+            prob[np.uint64(entry)] = discounted + gamma * lower[np.uint32(suffix[np.uint64(entry)])]
 
 
 @kernel
@@ -92,19 +92,19 @@ def discount_katz(offsets: Ints, counts: Ints, ratios: Floats, prob: Floats) -> 
 
 @kernel
 def back_off(
-    offsets: Ints, own: Mask, suffix: Ints, lower: Floats, prob: Floats, backoff: Floats
+    offsets: Ints, listed: Mask, suffix: Ints, lower: Floats, prob: Floats, backoff: Floats
 ) -> None:
     """Choose the back-off weights with which each history sums to 1.
 
-    Entries not marked `own` get their backed-off probability. If there is no mass to give, or
+    Entries not marked `listed` get their backed-off probability. If there is no mass to give, or
     no word to give it to, the own entries are rescaled instead.
     """
     for history in range(len(backoff)):
         start, end = offsets[history], offsets[history + 1]
         taken = covered = 0.0
         for entry in range(start, end):
-            taken += prob[entry] * own[entry]
-            covered += lower[suffix[entry]] * own[entry]
+            taken += prob[entry] * listed[entry]
+            covered += lower[suffix[entry]] * listed[entry]
         scale, weight = 1.0, 1.0
         if 1 - covered < _NO_MASS:
             scale = 1 / taken
@@ -114,4 +114,4 @@ def back_off(
             weight = (1 - taken) / (1 - covered)
         backoff[history] = weight
         for entry in range(start, end):
-            prob[entry] = prob[entry] * scale if own[entry] else weight * lower[suffix[entry]]
+            prob[entry] = prob[entry] * scale if listed[entry] else weight * lower[suffix[entry]]

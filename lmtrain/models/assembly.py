@@ -72,7 +72,7 @@ class Assembler:
         ]
         shards = range(len(self.partition))
         tasks = ((0, partial(self._place, by_order, shard, finish)) for shard in shards)
-        expected = [sum(int(parcel.offsets[-1]) for parcel in own) for own in by_order]
+        expected = [sum(int(parcel.offsets[-1]) for parcel in sent) for sent in by_order]
         levels = concatenate(space.run(tasks, "sorting", len(shards)), expected)
         discard_parcels(parcels)
         return levels
@@ -83,8 +83,8 @@ class Assembler:
         received = [inbox(parcels, shard) for parcels in by_order if parcels]
         bounds = offsets_of(list(map(len, received)))
         rows = np.empty((bounds[-1], self.order + self.payload), np.int32)
-        for start, own in zip(bounds, received, strict=False):
-            widen_rows(own.load(), self.payload, rows[start:])
+        for start, share in zip(bounds, received, strict=False):
+            widen_rows(share.load(), self.payload, rows[start:])
         levels, _, rows = grow_tree(rows, self.order, len(self.partition.first))
         entry = np.empty(len(rows), np.int32)
         final_entries(rows, offsets_of(list(map(len, levels))), entry)
@@ -98,7 +98,9 @@ def fill_backed_off(
     backoff: list[Singles],
 ) -> None:
     """Give each entry whose probability is NaN the one that backing off gives it."""
-    for k, level in enumerate(levels[1:], 1):
-        if np.isnan(log10_prob[k]).any():
-            weight = per_history(backoff[k - 1], links[k - 1], len(level.parent))
-            fill_missing(level.offsets, level.suffix, weight, log10_prob[k - 1], log10_prob[k])
+    for depth, level in enumerate(levels[1:], 1):
+        if np.isnan(log10_prob[depth]).any():
+            weight = per_history(backoff[depth - 1], links[depth - 1], len(level.parent))
+            fill_missing(
+                level.offsets, level.suffix, weight, log10_prob[depth - 1], log10_prob[depth]
+            )

@@ -7,9 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from lmtrain.arrays import Array, Floats, Ints, Mask, Singles, offsets_of
-from lmtrain.kernels.grouping import tally
-from lmtrain.kernels.tree import deal_backoffs
+from lmtrain.arrays import Array, Floats, Ints, Mask, Singles
+from lmtrain.models.backoff_exchange import deal
 from lmtrain.models.tree import Level
 from lmtrain.runtime.storage import Inbox, Stored
 from lmtrain.runtime.workspace import Workspace
@@ -29,6 +28,11 @@ class ModelLevel(Level):
     extensions: Ints
     """The number of n-grams one word longer that end with each entry."""
 
+    @property
+    def is_history(self) -> Mask:
+        """Valid while the weights are still `zero_backoffs`."""
+        return ~np.signbit(self.backoff)
+
     @staticmethod
     def of(level: Level, log10_prob: Singles, backoff: Singles, extensions: Ints) -> "ModelLevel":
         """Rounding can leave a log probability just above 0, which KenLM refuses. It becomes 0."""
@@ -40,7 +44,7 @@ class ModelLevel(Level):
 
 def zero_backoffs(is_history: Mask) -> Singles:
     """Weights of zero, signed as `ModelLevel.backoff` says."""
-    return np.where(is_history, np.float32(0.0), np.float32(-0.0))
+    return np.array([-0.0, 0.0], np.float32).take(is_history.view(np.uint8))
 
 
 def unigram_logs(prob: Floats, bos: int) -> Singles:
@@ -71,7 +75,7 @@ class ModelShard:
     first_order: int = 2
     """3 if another part of a split word answers for the bigrams."""
     backoffs: dict[int, Inbox] = field(default_factory=dict)
-    """By order, weights still to be dealt out to the entries whose `backoff` is +0.0."""
+    """By order, the weights that other shards sent. See `backoff_exchange`."""
 
     def orders(self) -> range:
         return range(self.first_order, len(self.levels) + 2)
@@ -84,15 +88,8 @@ class ModelShard:
         level = self.levels[order - 2].load()
         if order not in self.backoffs or not len(level):
             return level
-        # The weights arrive sorted by (last word, word before, ...) and the entries are sorted
-        # by (word before, ..., last word), so they need no keys: a cursor for each word will do.
         received = self.backoffs[order].load().view(np.float32).ravel()
-        is_history = ~np.signbit(level.backoff)
-        cursor = offsets_of(tally(level.word[is_history], int(level.word.max()) + 1))
-        assert cursor[-1] == len(received), "every history must be an n-gram of the order below"
-        backoff = np.empty(len(level), np.float32)
-        deal_backoffs(level.word, is_history, received, cursor, backoff)
-        return replace(level, backoff=backoff)
+        return replace(level, backoff=deal(level.word, level.is_history, received))
 
 
 @dataclass
@@ -126,7 +123,9 @@ class ShardedModel:
         for shard in self.shards:
             for stored in shard.levels:
                 stored.discard()
-            for rows, _, _ in (piece for own in shard.backoffs.values() for piece in own.pieces):
+            for rows, _, _ in (
+                piece for waiting in shard.backoffs.values() for piece in waiting.pieces
+            ):
                 rows.discard()
 
     def map(self, function: Callable[[ModelShard], T], label: str, ngram_bytes: int) -> Iterable[T]:

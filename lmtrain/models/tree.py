@@ -2,6 +2,7 @@
 
 A history's parent is the history without its earliest word. Histories are sorted by parent and
 then by that word, and each lists its successors by word id. Every n-gram's suffix is present.
+`levels[depth]` holds the n-grams whose history has `depth` words. docs/architecture.md draws one.
 """
 
 import itertools
@@ -84,6 +85,15 @@ def grow_tree(rows: Ints, order: int, words: int) -> tuple[list[Level], list[Int
 
     Returns the levels, the number of rows that pass through each entry, and the rows in a new
     order, with the entry of each row's k-gram in column k - 1. Further columns ride along.
+
+    Each level comes from sorting one 64-bit key for each row. With 10 rows and 5 words, a row
+    number takes 4 bits and a word 3. Row 6, whose parent history is 2 and whose next word back
+    is 4, then has this key:
+
+        parent 2 | word 4 | row 6   =   10 | 100 | 0110
+
+    Sorted keys have each new history's rows together. They stay in order of row within it, which
+    is the order of their last words.
     """
     size = len(rows)
     row_bits, word_bits = size.bit_length(), words.bit_length()
@@ -146,10 +156,10 @@ def locate(levels: Sequence[Level], rows: Ints) -> tuple[Ints, Ints]:
     """Find the history and the entry of each row at every level from the unigrams up, or -1."""
     history, entry = np.zeros((2, len(levels), len(rows)), np.int32)
     entry[0] = rows[:, 0]
-    for k, level in enumerate(levels[1:], 1):
-        wanted = pair_keys(history[k - 1], rows[:, k])
-        history[k] = find_keys(pair_keys(level.parent, level.context), wanted)
-        entry[k] = level.find(history[k], entry[0])
+    for depth, level in enumerate(levels[1:], 1):
+        wanted = pair_keys(history[depth - 1], rows[:, depth])
+        history[depth] = find_keys(pair_keys(level.parent, level.context), wanted)
+        entry[depth] = level.find(history[depth], entry[0])
     return history, entry
 
 
@@ -223,15 +233,18 @@ def concatenate(shards: Iterable[Sequence[L]], expected: Sequence[int]) -> list[
     levels: Sequence[L] = []
     for levels in shards:
         history_base = entry_base = 0
-        for level, own in zip(levels, joined, strict=True):
-            histories, entries = own.used["context"], own.used["word"]
-            own.append("context", level.context)
-            own.append("parent", level.parent, history_base)
-            own.append("offsets", level.offsets[1 if own.used["offsets"] else 0 :], entries)
+        for level, growing in zip(levels, joined, strict=True):
+            histories, entries = growing.used["context"], growing.used["word"]
+            growing.append("context", level.context)
+            growing.append("parent", level.parent, history_base)
+            growing.append("offsets", level.offsets[1 if growing.used["offsets"] else 0 :], entries)
             for name, column in level.columns().items():
-                own.append(name, column, entry_base if name == "suffix" else 0)
+                growing.append(name, column, entry_base if name == "suffix" else 0)
             history_base, entry_base = histories, entries
-    return [level.with_columns(own.columns()) for level, own in zip(levels, joined, strict=False)]
+    return [
+        level.with_columns(growing.columns())
+        for level, growing in zip(levels, joined, strict=False)
+    ]
 
 
 class _Growing:
@@ -261,8 +274,8 @@ def slice_histories(levels: Sequence[L], start: int, stop: int) -> list[L]:
     """The subtree under a range of the bigram histories, in levels 2 and up."""
     sliced = []
     history_base = entry_base = 0
-    for k, level in enumerate(levels):
-        if k:
+    for place, level in enumerate(levels):
+        if place:
             history_base = start
             start, stop = np.searchsorted(level.parent, np.array([start, stop], np.int32)).tolist()
         first, last = int(level.offsets[start]), int(level.offsets[stop])

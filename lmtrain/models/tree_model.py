@@ -98,12 +98,12 @@ class TreeModel:
         histories, _ = locate(levels, np.append(np.int32(0), ids)[None])
         _, as_ngrams = locate(levels[:-1], ids[None]) if len(ids) else (None, histories)
         logs = levels[0].log10_prob.astype(np.float64)
-        for k, level in enumerate(levels[1:], 1):
-            if (entry := as_ngrams[k - 1, 0]) >= 0:
-                logs += levels[k - 1].backoff[entry]
-            if (found := histories[k, 0]) >= 0:
-                own = slice(level.offsets[found], level.offsets[found + 1])
-                logs[level.word[own]] = level.log10_prob[own]
+        for depth, level in enumerate(levels[1:], 1):
+            if (entry := as_ngrams[depth - 1, 0]) >= 0:
+                logs += levels[depth - 1].backoff[entry]
+            if (found := histories[depth, 0]) >= 0:
+                successors = slice(level.offsets[found], level.offsets[found + 1])
+                logs[level.word[successors]] = level.log10_prob[successors]
         logs[self.vocab.bos] = -np.inf
         return 10**logs
 
@@ -119,8 +119,8 @@ class TreeModel:
         """Ranges of the bigram histories whose subtrees hold similar numbers of n-grams."""
         weights = np.zeros(len(self.levels[1].parent) + 1, np.int64)
         bounds = np.arange(len(weights), dtype=np.int32)
-        for k, level in enumerate(self.levels[1:]):
-            bounds = np.searchsorted(level.parent, bounds).astype(np.int32) if k else bounds
+        for place, level in enumerate(self.levels[1:]):
+            bounds = np.searchsorted(level.parent, bounds).astype(np.int32) if place else bounds
             weights += level.offsets[bounds]
         cuts = np.flatnonzero(np.diff(weights[:-1] // shard_size(int(weights[-1])), prepend=-1))
         return list(zip(cuts.tolist(), [*cuts[1:].tolist(), len(weights) - 1], strict=True))

@@ -89,13 +89,18 @@ def read_text(path: StrPath, encoding: str = "utf-8") -> str:
 
 
 def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath | None]) -> None:
-    """Refuse, before any work, an output that is a folder or one of the inputs."""
+    """Refuse, before any work, an output that cannot be written or is one of the inputs."""
     existing = [path for path in inputs if path is not None and os.path.exists(path)]
     for output in outputs:
         if os.path.isdir(output):
             raise InputError(f"{output}: is a folder; give a file name")
         if os.path.exists(output) and any(os.path.samefile(output, path) for path in existing):
             raise InputError(f"{output}: is also an input; choose another output name")
+        folder = next(each for each in Path(os.path.realpath(output)).parents if each.exists())
+        if not folder.is_dir():
+            raise InputError(f"{folder}: is a file, where the output needs a folder")
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"{output}: cannot write it: {folder} is not writable")
 
 
 @contextmanager

@@ -74,7 +74,7 @@ class Inbox:
 
 def inbox(parcels: Sequence[Parcel], receiver: int) -> Inbox:
     bounds = (parcel.offsets[receiver : receiver + 2].tolist() for parcel in parcels)
-    pieces = [(own.rows, a, b) for own, (a, b) in zip(parcels, bounds, strict=True) if b > a]
+    pieces = [(parcel.rows, a, b) for parcel, (a, b) in zip(parcels, bounds, strict=True) if b > a]
     return Inbox(pieces, parcels[0].width)
 
 

@@ -30,10 +30,10 @@ def uniform(vocab: Vocabulary, words: Mask | None = None) -> Distribution:
     return Distribution(prob / prob.sum(), np.ones(1))
 
 
-def back_off(level: Level, prob: Floats, own: Mask, lower: Distribution) -> Distribution:
-    """Normalise a level whose `own` entries have these probabilities, overwriting `prob`."""
+def back_off(level: Level, prob: Floats, listed: Mask, lower: Distribution) -> Distribution:
+    """Normalise a level whose `listed` entries have these probabilities, overwriting `prob`."""
     backoff = np.empty(len(level.parent))
-    kernels.back_off(level.offsets, own, level.suffix, lower.prob, prob, backoff)
+    kernels.back_off(level.offsets, listed, level.suffix, lower.prob, prob, backoff)
     return Distribution(prob, backoff)
 
 

@@ -23,15 +23,15 @@ def expand_cutoffs(cutoffs: Sequence[int] | None, order: int) -> list[int]:
 def cut(
     level: Level,
     keep: Mask,
-    own: Distribution,
+    uncut: Distribution,
     lower: Distribution,
     cut_lower: Distribution,
     interpolated: bool,
 ) -> Distribution:
     """Give the mass of the dropped entries to the lower order, which has itself been cut."""
     if not interpolated:
-        return back_off(level, own.prob.copy(), keep, cut_lower)
-    direct = np.maximum(own.prob - level.spread(own.backoff) * lower.prob.take(level.suffix), 0)
-    backoff = own.backoff + level.sums(direct * ~keep)
+        return back_off(level, uncut.prob.copy(), keep, cut_lower)
+    direct = np.maximum(uncut.prob - level.spread(uncut.backoff) * lower.prob.take(level.suffix), 0)
+    backoff = uncut.backoff + level.sums(direct * ~keep)
     prob = direct * keep + level.spread(backoff) * cut_lower.prob.take(level.suffix)
     return Distribution(prob, backoff)

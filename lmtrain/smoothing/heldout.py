@@ -1,7 +1,7 @@
 """Held-out text for choosing parameters: blocks of the training text, or a development text."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -62,7 +62,8 @@ def log_likelihoods(
     fold: Fold, smoother: Smoother, projections: Sequence[Projection | None]
 ) -> Floats:
     """The natural log probability of the held-out rows under each projection of a smoother."""
-    counts = fold.counts
+    counts, flat = fold.counts, smoother.flat_lower_orders
+    projections = [each and replace(each, flat=flat) for each in projections]
     distribution = smoother.distribution(1, counts.unigrams, uniform(counts.vocab))
     shared = counts.space.store.put((counts.unigrams, distribution))
     call = partial(_score_shard, shared, smoother, projections, counts.vocab.bos)
@@ -74,16 +75,18 @@ def log_likelihoods(
 def choose_alpha(
     counts: Counts,
     dev: Sequence[str] | None,
-    smoother_for: Callable[[Counts], Smoother],
     full: bool,
+    score: Callable[[Fold, list[Projection]], Floats],
+    most_folds: int = FOLDS,
 ) -> float | Literal["sqrt"] | None:
-    """The α that gives held-out text the highest probability, or None if there is no such text."""
+    """The α that gives held-out text the highest probability, or None if there is no such text.
+
+    `score` gives a fold's log probability under each projection.
+    """
     total, tokens = np.zeros(len(ALPHAS)), 0
-    folds = min(max(_ALPHA_TOKENS // counts.tokens, 1), FOLDS)
+    folds = min(max(_ALPHA_TOKENS // counts.tokens, 1), most_folds)
     for fold in held_out_folds(counts, dev, folds, _ALPHA_TOKENS):
-        smoother = smoother_for(fold.counts)
-        flat = smoother.flat_lower_orders
-        total += log_likelihoods(fold, smoother, [Projection(a, full, flat) for a in ALPHAS])
+        total += score(fold, [Projection(alpha, full) for alpha in ALPHAS])
         tokens += fold.tokens
     return ALPHAS[int(total.argmax())] if tokens else None
 
@@ -114,18 +117,18 @@ def score_rows(
     totals = np.zeros(len(projections))
     history, entry = locate(levels, rows)
     wanted = [
-        mask & np.isin(np.arange(len(mask)), own)
-        for mask, own in zip(full_histories(levels, bos), history, strict=True)
+        mask & np.isin(np.arange(len(mask)), used)
+        for mask, used in zip(full_histories(levels, bos), history, strict=True)
     ]
     for i, projection in enumerate(projections):
         projected = projection.solve(levels, reference, wanted) if projection else None
         distributions = projected.distributions if projected else reference
         prob = distributions[0].prob[entry[0]]
-        for k, own in enumerate(distributions[1:], 1):
-            prob *= np.append(own.backoff, 1)[history[k]]
-            prob[entry[k] >= 0] = own.prob[entry[k][entry[k] >= 0]]
+        for depth, distribution in enumerate(distributions[1:], 1):
+            prob *= np.append(distribution.backoff, 1)[history[depth]]
+            prob[entry[depth] >= 0] = distribution.prob[entry[depth][entry[depth] >= 0]]
             if projected:
-                _apply_caps(prob, projected.capped[k], pair_keys(history[k], entry[0]))
+                _apply_caps(prob, projected.capped[depth], pair_keys(history[depth], entry[0]))
         totals[i] = np.log(prob).sum()
     return totals
 

@@ -22,7 +22,9 @@ class KneserNey(Interpolated):
         tables = counts.adjusted_counts_of_counts
         estimates = [modified_discounts(t) for t in tables]
         self.rules = [rule(d or FALLBACK_DISCOUNTS, d or FALLBACK_DISCOUNTS) for d in estimates]
-        failed = [k + 1 for k, d in enumerate(estimates) if d is None and tables[k].any()]
+        failed = [
+            depth + 1 for depth, d in enumerate(estimates) if d is None and tables[depth].any()
+        ]
         self.notes = fallback_note(failed, "Kneser-Ney discounts", "discounts 0.5, 1 and 1.5")
 
     def counts(self, level: CountLevel) -> Ints:

@@ -78,21 +78,32 @@ class Projection:
         """Project the wanted histories of the unigrams and up. None may be another's parent."""
         histories = offsets_of([len(level.parent) for level in levels])
         entries = offsets_of([len(level) for level in levels])
-        parents = (level.parent + int(histories[k]) for k, level in enumerate(levels[1:]))
+        parents = (level.parent + int(histories[below]) for below, level in enumerate(levels[1:]))
         parent = np.concatenate([np.full(1, -1, np.int32), *parents])
-        ends = (level.offsets[1:] + int(entries[k]) for k, level in enumerate(levels))
+        ends = (level.offsets[1:] + int(entries[depth]) for depth, level in enumerate(levels))
         offsets = np.concatenate([np.zeros(1, np.int32), *ends])
         word = np.concatenate([level.word for level in levels])
         count = np.concatenate([level.count for level in levels])
         prob = np.concatenate([level.prob for level in reference])
         backoff = np.concatenate([level.backoff for level in reference])
 
-        keys, items = prob[: entries[-2]].copy(), word[: entries[-2]].copy()
-        ready, peak = np.zeros(histories[-2], np.int32), np.empty(histories[-2])
-        kernels.find_peaks(parent, offsets, prob, backoff, peak)
-        words = len(levels[0])
-        work, scratch = np.empty((kernels.WORK_ROWS, words)), np.empty((2, words), np.int32)
-        rank = np.zeros(len(levels), np.int64)
+        tree = kernels.Tree(parent, offsets, word, count, prob, backoff)
+
+        # The top level is nobody's shorter history, so it needs no ranking.
+        ranking = kernels.Ranking(
+            keys=prob[: entries[-2]].copy(),
+            items=word[: entries[-2]].copy(),
+            ready=np.zeros(histories[-2], np.int32),
+            peak=np.empty(histories[-2]),
+            taken=np.zeros(len(levels), np.int64),
+        )
+        kernels.find_peaks(parent, offsets, prob, backoff, ranking.peak)
+        words, by_sqrt = len(levels[0]), self.alpha == "sqrt"
+        candidates = kernels.Candidates(
+            np.empty((kernels.WORK_ROWS, words)), *np.empty((2, words), np.int32)
+        )
+        alpha = 1.0 if by_sqrt else float(self.alpha)
+        target = kernels.Target(alpha, by_sqrt, self.full, words - 1 if self.flat else 0)
         capped = np.empty((2, 2 * words + len(word) // 4), np.int32)
         capped_prob = np.empty(capped.shape[1])
 
@@ -100,10 +111,8 @@ class Projection:
         found_keys, found_prob = [np.zeros(0, np.int64)], [np.zeros(0)]
         while len(todo):
             done, newly_moved, used = kernels.project(
-                todo, 1.0 if self.alpha == "sqrt" else self.alpha, self.alpha == "sqrt", self.full,
-                words - 1 if self.flat else 0, parent, offsets, word, count, prob, backoff, keys,
-                items, ready, peak, work, scratch, rank, capped, capped_prob,
-            )  # fmt: skip
+                todo, target, tree, ranking, candidates, capped, capped_prob
+            )
             todo, moved = todo[done:], moved + newly_moved
             found_keys.append(pair_keys(capped[0, :used], capped[1, :used]))
             found_prob.append(capped_prob[:used].copy())
@@ -113,12 +122,15 @@ class Projection:
         all_keys, all_prob = all_keys[order], np.concatenate(found_prob)[order]
         cuts = np.searchsorted(all_keys, histories << 32)
         result = Projected([], [], moved)
-        for k in range(len(levels)):
-            own = slice(cuts[k], cuts[k + 1])
-            result.capped.append(Capped(all_keys[own] - (histories[k] << 32), all_prob[own]))
+        for depth in range(len(levels)):
+            of_level = slice(cuts[depth], cuts[depth + 1])
+            result.capped.append(
+                Capped(all_keys[of_level] - (histories[depth] << 32), all_prob[of_level])
+            )
             result.distributions.append(
                 Distribution(
-                    prob[entries[k] : entries[k + 1]], backoff[histories[k] : histories[k + 1]]
+                    prob[entries[depth] : entries[depth + 1]],
+                    backoff[histories[depth] : histories[depth + 1]],
                 )
             )
         return result
@@ -137,21 +149,21 @@ def list_capped(
     Missing suffixes are added at their backed-off probability, which changes no score.
     """
     additions = [capped.keys for capped in projected.capped]
-    for k in range(len(levels) - 1, 1, -1):
-        history, word = _unpair(additions[k])
-        parent = levels[k].parent.take(history)
-        missing = levels[k - 1].find(parent, word) < 0
-        keys = np.sort(np.append(additions[k - 1], pair_keys(parent[missing], word[missing])))
-        additions[k - 1] = keys[np.diff(keys, prepend=-1) > 0]
+    for depth in range(len(levels) - 1, 1, -1):
+        history, word = _unpair(additions[depth])
+        parent = levels[depth].parent.take(history)
+        missing = levels[depth - 1].find(parent, word) < 0
+        keys = np.sort(np.append(additions[depth - 1], pair_keys(parent[missing], word[missing])))
+        additions[depth - 1] = keys[np.diff(keys, prepend=-1) > 0]
 
     grown, distributions = [levels[0]], [projected.distributions[0]]
     lower_place = levels[0].word
-    for level, own, capped, keys in zip(
+    for level, distribution, capped, keys in zip(
         levels[1:], projected.distributions[1:], projected.capped[1:], additions[1:], strict=True
     ):
         history, word = _unpair(keys)
         suffix = grown[-1].find(level.parent.take(history), word)
-        prob = own.backoff.take(history) * distributions[-1].prob.take(suffix)
+        prob = distribution.backoff.take(history) * distributions[-1].prob.take(suffix)
         prob[np.searchsorted(keys, capped.keys)] = capped.prob
         old, new = np.empty(len(level), np.int32), np.empty(len(keys), np.int32)
         interleave(level.offsets, level.word, history, word, old, new)
@@ -168,7 +180,9 @@ def list_capped(
                 np.append(level.count, np.zeros_like(word)).take(source),
             )
         )
-        distributions.append(Distribution(np.append(own.prob, prob).take(source), own.backoff))
+        distributions.append(
+            Distribution(np.append(distribution.prob, prob).take(source), distribution.backoff)
+        )
         lower_place = old
     return grown, distributions
 

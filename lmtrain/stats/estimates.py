@@ -88,9 +88,9 @@ def coverage_curve(counts: Counts) -> list[CoveragePoint]:
     return [
         CoveragePoint(
             counts.tokens * blocks // BLOCKS,
-            [a / b if b else None for a, b in zip(own.tolist(), tested.tolist(), strict=True)],
+            [a / b if b else None for a, b in zip(missed.tolist(), tested.tolist(), strict=True)],
         )
-        for blocks, own in zip(COVERAGE_BLOCKS, unseen, strict=True)
+        for blocks, missed in zip(COVERAGE_BLOCKS, unseen, strict=True)
     ]
 
 
@@ -98,12 +98,14 @@ def _unseen(unigrams: Stored[CountLevel], stride: int, shard: CountShard, receiv
     rows: Ints = received.load()[::stride].copy()
     levels = [unigrams.load(), *shard.load()]
     result = np.zeros((len(COVERAGE_BLOCKS) + 1, len(levels)), np.int64)
-    for k, (level, entry) in enumerate(zip(levels, locate(levels, rows)[1], strict=True)):
+    for depth, (level, entry) in enumerate(zip(levels, locate(levels, rows)[1], strict=True)):
         assert level.blocks is not None
-        own = (rows[entry >= 0, -1] % BLOCKS).astype(np.uint64)
+        block = (rows[entry >= 0, -1] % BLOCKS).astype(np.uint64)
         held = level.blocks[entry[entry >= 0]] & np.uint64((1 << BLOCKS) - 1)
         # Rotate each mask so that its top bits are the blocks just before the row's own.
-        rotated = (((held << np.uint64(BLOCKS)) | held) >> own) & np.uint64((1 << BLOCKS) - 1)
-        result[:-1, k] = [np.sum(rotated >> np.uint64(BLOCKS - n) == 0) for n in COVERAGE_BLOCKS]
-        result[-1, k] = len(own)
+        rotated = (((held << np.uint64(BLOCKS)) | held) >> block) & np.uint64((1 << BLOCKS) - 1)
+        result[:-1, depth] = [
+            np.sum(rotated >> np.uint64(BLOCKS - n) == 0) for n in COVERAGE_BLOCKS
+        ]
+        result[-1, depth] = len(block)
     return result

@@ -21,11 +21,11 @@ def plot_coverage(
     check_plot(path)
     figure = require("matplotlib.figure", "plot").Figure(figsize=(7, 4.5), layout="constrained")
     axes, tokens = figure.subplots(), estimates[0].tokens
-    for k, estimate in enumerate(estimates):
-        measured = [(p.tokens, 100 * rate) for p in curve if (rate := p.unseen[k]) is not None]
-        axes.plot(*zip(*measured, strict=True), "o-", color=f"C{k}", label=f"{k + 1}-grams")
+    for depth, estimate in enumerate(estimates):
+        measured = [(p.tokens, 100 * rate) for p in curve if (rate := p.unseen[depth]) is not None]
+        axes.plot(*zip(*measured, strict=True), "o-", color=f"C{depth}", label=f"{depth + 1}-grams")
         predicted = [100 * estimate.missing_mass, 100 * estimate.missing_mass_if_doubled]
-        axes.plot([tokens, 2 * tokens], predicted, "x:", color=f"C{k}")
+        axes.plot([tokens, 2 * tokens], predicted, "x:", color=f"C{depth}")
     axes.set(xscale="log", xlabel="tokens of training text", ylabel="new text not covered (%)")
     axes.set(ylim=(0, 100), title="Solid: held-out blocks. Dotted: Good-Turing, now and at twice")
     axes.grid(alpha=0.3)

@@ -134,7 +134,9 @@ def read_sentences(
 ) -> list[str]:
     """The tokenised sentences of a file or of a list of lines, of which there must be some."""
     if isinstance(text, str | os.PathLike):
-        sentences = [own for batch in sentence_batches(text, policy, encoding) for own in batch]
+        sentences = [
+            sentence for batch in sentence_batches(text, policy, encoding) for sentence in batch
+        ]
     else:
         sentences, text = split_sentences(text, policy), "the text"
     if not sentences:

@@ -200,8 +200,10 @@ def _result(findings: Findings, ngrams: list[int], errors: Floats) -> Check:
     merged = findings.merged()
     readers = {}
     for name in READERS:
-        reasons = [own.message for own in merged if name in own.refused_by]
+        reasons = [finding.message for finding in merged if name in finding.refused_by]
         readers[name] = Verdict(not reasons, reasons)
-    faults, warnings = ([own for own in merged if own.fault == kind] for kind in (True, False))
+    faults, warnings = (
+        [finding for finding in merged if finding.fault == kind] for kind in (True, False)
+    )
     largest = float(min(np.nan_to_num(errors, nan=np.inf).max(), 1e300)) if len(errors) else None
     return Check(not faults, faults, warnings, readers, ngrams, len(errors), largest)

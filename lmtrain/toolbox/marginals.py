@@ -3,6 +3,17 @@
 Multiplying along the lower orders, as Stolcke's pruning does, is wrong for Kneser-Ney, whose
 lower orders count contexts and not occurrences. The stationary distribution of the model's
 Markov chain is right for any smoother.
+
+A state is the longest history that the model knows. With π(s) the mass of each state, one step is
+
+    π′(t) = Σ π(s) · p(w|s)    over the states s and words w that lead to t
+
+and `</s>` leads back to `<s>`. Mass that backs off is passed down level by level, the top first,
+so that a step costs one pass over the n-grams. The marginals then add up the states:
+
+    P(h) = Σ π(s),    P(h, w) = Σ π(s) · p(w|s)    over the states s that end in h
+
+States are numbered by history, on from level to level.
 """
 
 from dataclasses import dataclass
@@ -35,8 +46,8 @@ def stationary_marginals(model: BackoffModel) -> list[Marginals]:
     levels, vocab = model.levels, model.vocab
     bounds = offsets_of([len(level.parent) for level in levels]).tolist()
     prob = [np.exp(level.log10_prob * np.float32(np.log(10))) for level in levels]
-    for level, own in zip(levels, prob, strict=True):
-        own[level.word == vocab.bos] = 0
+    for level, of_level in zip(levels, prob, strict=True):
+        of_level[level.word == vocab.bos] = 0
     backoff = [np.zeros(1)] + [
         linear(per_history(level.backoff, link, len(upper.parent)))
         for level, link, upper in zip(levels, model.links, levels[1:], strict=False)
@@ -55,25 +66,26 @@ def stationary_marginals(model: BackoffModel) -> list[Marginals]:
             held = np.split(mass.copy(), bounds[1:-1])
         next_mass.fill(0)
         visits = np.split(mass, bounds[1:-1])
-        for k, level in reversed(list(enumerate(levels))):
+        for depth, level in reversed(list(enumerate(levels))):
             flow_down(
-                level.parent, level.offsets, level.suffix, next_state[k], prob[k], backoff[k],
-                visits[k], blocked[k], visits[k - 1], blocked[k - 1], flow[k], next_mass,
+                level.parent, level.offsets, level.suffix, next_state[depth], prob[depth],
+                backoff[depth], visits[depth], blocked[depth], visits[depth - 1],
+                blocked[depth - 1], flow[depth], next_mass,
             )  # fmt: skip
-    for k in range(len(levels) - 1, 0, -1):
-        np.add.at(flow[k - 1], levels[k].suffix, flow[k])
-        np.add.at(held[k - 1], levels[k].parent, held[k])
+    for depth in range(len(levels) - 1, 0, -1):
+        np.add.at(flow[depth - 1], levels[depth].suffix, flow[depth])
+        np.add.at(held[depth - 1], levels[depth].parent, held[depth])
     return [Marginals(*pair) for pair in zip(flow, held, strict=True)]
 
 
 def _next_states(model: BackoffModel, bounds: list[int]) -> list[Ints]:
     """The longest history that each n-gram leads to, numbered on from level to level."""
     states: list[Ints] = []
-    for k, level in enumerate(model.levels):
-        state = states[-1].take(level.suffix) if k else np.zeros(len(level), np.int32)
-        if k < len(model.links):
-            state = np.where(model.links[k] >= 0, model.links[k] + bounds[k + 1], state)
-        start = states[0][model.vocab.bos] if k else state[model.vocab.bos]
+    for depth, level in enumerate(model.levels):
+        state = states[-1].take(level.suffix) if depth else np.zeros(len(level), np.int32)
+        if depth < len(model.links):
+            state = np.where(model.links[depth] >= 0, model.links[depth] + bounds[depth + 1], state)
+        start = states[0][model.vocab.bos] if depth else state[model.vocab.bos]
         state[level.word == model.vocab.eos] = start
         states.append(state)
     return states

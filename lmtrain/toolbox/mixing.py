@@ -32,9 +32,11 @@ def mix(models: Sequence[BackoffModel], weights: Sequence[float]) -> BackoffMode
     union = unite(vocab, [model for model, _ in used])
     mixed: list[Floats] = []
     for source, (model, share) in enumerate(used):
-        weighted = [np.multiply(own, share, out=own) for own in union.probabilities(source, model)]
-        for total, own in zip(mixed, weighted, strict=False):
-            total += own
+        weighted = [
+            np.multiply(prob, share, out=prob) for prob in union.probabilities(source, model)
+        ]
+        for total, share_of_level in zip(mixed, weighted, strict=False):
+            total += share_of_level
         mixed = mixed or weighted
     return model_of(vocab, union.levels, normalized(vocab, union.levels, mixed), union.links)
 
@@ -64,8 +66,8 @@ def fit_mixture(
     sentences = read_sentences(dev, policy, encoding)
     scores = [model.score(sentences) for model in models]
     # Words that no model knows are left out: `<unk>` means something else in each model.
-    known = ~np.all([own.oov for own in scores], axis=0)
-    prob = np.array([(linear(own.log10_prob) * ~own.oov)[known] for own in scores])
+    known = ~np.all([scored.oov for scored in scores], axis=0)
+    prob = np.array([(linear(scored.log10_prob) * ~scored.oov)[known] for scored in scores])
     prob = prob[:, prob.sum(axis=0) > 0]
     weights = np.full(len(models), 1 / len(models))
     for _ in range(_MAX_EM_STEPS if prob.size else 0):

@@ -17,11 +17,13 @@ def normalized(
     vocab: Vocabulary, levels: Sequence[Level], prob: list[Floats]
 ) -> list[Distribution]:
     """Choose back-off weights with which every history sums to 1. Overwrites `prob`."""
-    for level, own in zip(levels, prob, strict=True):
-        own[level.word == vocab.bos] = 0
+    for level, of_level in zip(levels, prob, strict=True):
+        of_level[level.word == vocab.bos] = 0
     distributions = [Distribution(prob[0] / prob[0].sum(), np.ones(1))]
-    for level, own in zip(levels[1:], prob[1:], strict=True):
-        distributions.append(back_off(level, own, np.ones(len(level), bool), distributions[-1]))
+    for level, of_level in zip(levels[1:], prob[1:], strict=True):
+        distributions.append(
+            back_off(level, of_level, np.ones(len(level), bool), distributions[-1])
+        )
     return distributions
 
 

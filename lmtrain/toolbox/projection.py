@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from lmtrain.arrays import Floats
 from lmtrain.counting.counts import Counts, RawLevel
 from lmtrain.errors import InputError
 from lmtrain.formats.backoff_model import BackoffModel
@@ -16,7 +17,7 @@ from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
 from lmtrain.runtime.storage import Parcel
 from lmtrain.smoothing.base import Distribution
-from lmtrain.smoothing.heldout import ALPHAS, DEFAULT_ALPHA, held_out_folds, score_rows
+from lmtrain.smoothing.heldout import DEFAULT_ALPHA, Fold, choose_alpha, score_rows
 from lmtrain.smoothing.likelihood_set import Projection
 from lmtrain.text.policy import TextPolicy
 from lmtrain.text.reading import Texts, read_sentences
@@ -25,7 +26,6 @@ from lmtrain.toolbox.union import unite
 from lmtrain.training.estimation import project_levels
 from lmtrain.training.stages import count
 
-_HELD_OUT_TOKENS = 100_000
 _MIN_PROB = 1e-30
 """The reference must be positive for every word that the text could hold."""
 
@@ -53,13 +53,14 @@ def project(
         texts, reference.order, add_words=reference.words, policy=policy, encoding=encoding
     ) as counts:
         vocab = counts.vocab
+
+        def score(fold: Fold, projections: list[Projection]) -> Floats:
+            rows = np.concatenate(fold.rows)
+            return score_rows(*_overlay(reference, fold.counts), rows, projections, vocab.bos)
+
         if alpha == "auto":
-            alpha = DEFAULT_ALPHA
-            for fold in held_out_folds(counts, sentences, 1, _HELD_OUT_TOKENS):
-                candidates = [Projection(each, full) for each in ALPHAS]
-                rows = np.concatenate(fold.rows)
-                scores = score_rows(*_overlay(reference, fold.counts), rows, candidates, vocab.bos)
-                alpha = ALPHAS[int(scores.argmax())]
+            # Each fold lays the whole reference over its counts again, so there is only one.
+            alpha = choose_alpha(counts, sentences, full, score, most_folds=1) or DEFAULT_ALPHA
         overlay = _overlay(reference, counts)
     levels, distributions, movement = project_levels(Projection(alpha, full), *overlay, vocab.bos)
     notes.info(
@@ -73,10 +74,13 @@ def _overlay(reference: BackoffModel, counts: Counts) -> tuple[list[RawLevel], l
     union = unite(counts.vocab, [reference], partial(_list_counts, counts))
     unigram_logs = reference.levels[0].log10_prob
     rarest = float(unigram_logs[unigram_logs > LOG_ZERO].min(initial=0))
-    prob = [np.maximum(own, _MIN_PROB) for own in union.probabilities(0, reference, rarest)]
+    prob = [
+        np.maximum(of_level, _MIN_PROB) for of_level in union.probabilities(0, reference, rarest)
+    ]
     raw = [counts.unigrams.count, *(level.values[:, 3].copy() for level in union.levels[1:])]
     levels = [
-        RawLevel(**level.shape(), count=own) for level, own in zip(union.levels, raw, strict=True)
+        RawLevel(**level.shape(), count=count)
+        for level, count in zip(union.levels, raw, strict=True)
     ]
     return levels, normalized(counts.vocab, levels, prob)
 
@@ -86,6 +90,6 @@ def _list_counts(counts: Counts, assembler: Assembler) -> list[Parcel]:
     parcels = []
     for shard in counts.shards:
         levels = shard.load()
-        for k, level in enumerate(levels, 1):
-            parcels.append(assembler.parcel(ngram_rows(levels[:k]), 1, NAN_BITS, level.count))
+        for depth, level in enumerate(levels, 1):
+            parcels.append(assembler.parcel(ngram_rows(levels[:depth]), 1, NAN_BITS, level.count))
     return parcels

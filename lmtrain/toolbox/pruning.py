@@ -2,6 +2,15 @@
 
 A lower order that was estimated to serve only unseen n-grams serves pruned ones too afterwards.
 So the surviving probabilities are refitted to minimise the divergence from the whole model.
+
+Removing (h, w) alone moves its probability from p = p(w|h) to b′ · q, where q = p(w|h′) and the
+back-off weight goes from b to b′. With u the mass that h gave to unlisted words, the relative
+entropy rises by
+
+    loss(h, w) = P(h) · (p · ln(p / (b′ · q)) + u · ln(b / b′))
+
+P(h), p and q come from `marginals`. The refit maximises Σ P(h, w) · ln p̂(w|h) over the pruned
+model p̂, one level at a time. Arrays have a value for each entry or history, in the tree's order.
 """
 
 import itertools
@@ -63,17 +72,17 @@ def prune(
 def _losses(model: BackoffModel, marginals: list[Marginals]) -> list[Singles]:
     """For orders 2 and up. An n-gram is worth as much as any whose suffix or context it is."""
     losses: list[Singles] = []
-    for k in range(model.order - 1, 0, -1):
-        level, own, lower = model.levels[k], marginals[k], marginals[k - 1]
+    for depth in range(model.order - 1, 0, -1):
+        level, usage, lower = model.levels[depth], marginals[depth], marginals[depth - 1]
         loss = np.empty(len(level), np.float32)
         pruning_losses(
-            level.parent, level.offsets, level.suffix, own.joint, own.mass, lower.joint, lower.mass,
-            loss,
+            level.parent, level.offsets, level.suffix, usage.joint, usage.mass, lower.joint,
+            lower.mass, loss,
         )  # fmt: skip
         if losses:
-            upper = model.levels[k + 1]
+            upper = model.levels[depth + 1]
             context = per_history(
-                np.arange(len(level), dtype=np.int32), model.links[k], len(upper.parent)
+                np.arange(len(level), dtype=np.int32), model.links[depth], len(upper.parent)
             )
             raise_to(upper.suffix, losses[0], loss)
             raise_to(upper.spread(context), losses[0], loss)
@@ -83,25 +92,25 @@ def _losses(model: BackoffModel, marginals: list[Marginals]) -> list[Singles]:
 
 def _refit(model: BackoffModel, marginals: list[Marginals], keep: list[Mask]) -> BackoffModel:
     whole = [
-        _Traffic(**level.shape(), log10_prob=level.log10_prob, joint=own.joint)
-        for level, own in zip(model.levels, marginals, strict=True)
+        _Traffic(**level.shape(), log10_prob=level.log10_prob, joint=usage.joint)
+        for level, usage in zip(model.levels, marginals, strict=True)
     ]
     levels, mass = [whole[0], *select(whole[1:], keep)], [marginals[0].mass]
-    for level, own, mask in zip(whole[1:], marginals[1:], keep, strict=True):
-        mass.append(own.mass[np.diff(offsets_of(mask, np.int32).take(level.offsets)) > 0])
+    for level, usage, mask in zip(whole[1:], marginals[1:], keep, strict=True):
+        mass.append(usage.mass[np.diff(offsets_of(mask, np.int32).take(level.offsets)) > 0])
     escaped = [
         np.maximum(m - level.sums(level.joint), 1e-9 * m)
         for m, level in zip(mass, levels, strict=True)
     ]
     prob = [linear(level.log10_prob) * (level.word != model.vocab.bos) for level in levels]
-    for k, (level, upper) in enumerate(itertools.pairwise(levels)):
+    for depth, (level, upper) in enumerate(itertools.pairwise(levels)):
         taken = level.joint - np.bincount(upper.suffix, upper.joint, len(level))
-        direct = mass[k] - np.bincount(upper.parent, mass[k + 1], len(level.parent))
-        direct = np.maximum(direct, 1e-12 * mass[k])
+        direct = mass[depth] - np.bincount(upper.parent, mass[depth + 1], len(level.parent))
+        direct = np.maximum(direct, 1e-12 * mass[depth])
         offered, withheld = np.empty(len(direct)), np.empty(len(level))
         for _ in range(_REFIT_STEPS):
             refit_level(
-                level.offsets, taken, escaped[k], direct, upper.parent, upper.offsets,
-                upper.suffix, escaped[k + 1], offered, withheld, prob[k],
+                level.offsets, taken, escaped[depth], direct, upper.parent, upper.offsets,
+                upper.suffix, escaped[depth + 1], offered, withheld, prob[depth],
             )  # fmt: skip
     return model_of(model.vocab, levels, normalized(model.vocab, levels, prob))

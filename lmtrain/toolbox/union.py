@@ -42,7 +42,7 @@ class Union:
             backoff.append(level.values[:, 2 * source + 1].view(np.float32))
         backoff[model.order - 1] = np.zeros_like(backoff[model.order - 1])
         fill_backed_off(self.levels, self.links, prob, backoff)
-        return [linear(own) for own in prob]
+        return [linear(logs) for logs in prob]
 
 
 def unite(
@@ -60,9 +60,10 @@ def unite(
         for source, model in enumerate(models):
             call = partial(_list_slice, assembler, model, vocab.ids(model.words), source)
             tasks += [
-                (0, partial(call, *own)) for own in (model.slices() if model.order > 1 else [])
+                (0, partial(call, *bounds))
+                for bounds in (model.slices() if model.order > 1 else [])
             ]
-        parcels = [parcel for own in space.run(tasks, "listing") for parcel in own]
+        parcels = [parcel for listed in space.run(tasks, "listing") for parcel in listed]
         parcels += more(assembler) if more else []
         higher = assembler.assemble(parcels, partial(_finish, len(models) + bool(more)), space)
     unigrams = UnionLevel(
@@ -78,10 +79,10 @@ def _list_slice(
     levels = slice_histories(model.levels[1:], start, stop)
     return [
         assembler.parcel(
-            new_id.take(ngram_rows(levels[:k])), source, level.log10_prob.view(np.int32),
+            new_id.take(ngram_rows(levels[:depth])), source, level.log10_prob.view(np.int32),
             level.backoff.view(np.int32),
         )
-        for k, level in enumerate(levels, 1)
+        for depth, level in enumerate(levels, 1)
     ]  # fmt: skip
 
 
@@ -91,4 +92,4 @@ def _finish(sources: int, placed: Placed) -> list[UnionLevel]:
     cell = 2 * (placed.entry.astype(np.intp) * sources + placed.payload[:, 0])
     values.ravel()[cell], values.ravel()[cell + 1] = placed.payload[:, 1], placed.payload[:, 2]
     pairs = zip(placed.levels, placed.by_level(values), strict=True)
-    return [UnionLevel(**level.shape(), values=own) for level, own in pairs]
+    return [UnionLevel(**level.shape(), values=of_level) for level, of_level in pairs]

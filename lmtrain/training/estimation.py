@@ -1,4 +1,10 @@
-"""Counts to a model, shard by shard: smooth, project, cut, and exchange the back-off weights."""
+"""Counts to a model, shard by shard: smooth, project, cut, and exchange the back-off weights.
+
+A shard holds levels 2 and up, sorted as `lmtrain.models.tree` says, and shares the unigrams. For
+each order from the lowest, the smoother gives p(w|h) for each entry and a weight b(h) for each
+history, such that p(w|h) = b(h) · p(w|h′) for every word that h does not list. Only the weights
+leave the shard; see `lmtrain.models.backoff_exchange`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +14,15 @@ import numpy as np
 from lmtrain.arrays import Ints, Mask, Singles, offsets_of
 from lmtrain.counting.counts import Counts, CountShard, RawLevel
 from lmtrain.kernels.grouping import group_rows, tally
-from lmtrain.models.sharded import ModelLevel, ModelShard, ShardedModel, log10
+from lmtrain.models.backoff_exchange import receivers
+from lmtrain.models.sharded import (
+    ModelLevel,
+    ModelShard,
+    ShardedModel,
+    log10,
+    unigram_logs,
+    zero_backoffs,
+)
 from lmtrain.models.tree import left_extensions, merge_bigrams, select, unigram_level, with_bigrams
 from lmtrain.runtime.partition import Partition
 from lmtrain.runtime.storage import Parcel, Store, Stored, inbox
@@ -81,7 +95,7 @@ def estimate_shards(
     vocab, space = counts.vocab, counts.space
     interpolated = smoother.interpolates and not projection
     shared, movement = _estimate_unigrams(counts, smoother, projection, cutoffs[0], interpolated)
-    backoff = np.full(len(vocab), -0.0, np.float32)
+    backoff = zero_backoffs(np.zeros(len(vocab), bool))
     if counts.order == 1:
         return _with_unigrams([ModelShard([], [])], shared, backoff, counts), movement
 
@@ -129,18 +143,14 @@ def _estimate_unigrams(
 def _with_unigrams(
     shards: list[ModelShard], shared: _Shared, backoff: Singles, counts: Counts
 ) -> ShardedModel:
-    log10_prob = np.minimum(log10(shared.cut.prob), 0)
-    log10_prob[counts.vocab.bos] = 0
+    log10_prob = unigram_logs(shared.cut.prob, counts.vocab.bos)[shared.keep]
     vocab = counts.vocab if shared.keep.all() else counts.vocab.subset(shared.keep)
     extensions = np.zeros(len(vocab), np.int32)
     for shard in shards:
         if 2 in shard.orders():
             extensions += tally(shard.levels[0].load().word, len(vocab))
-    unigrams = ModelLevel(
-        **unigram_level(len(vocab)).shape(),
-        log10_prob=log10_prob[shared.keep],
-        backoff=backoff[shared.keep],
-        extensions=extensions,
+    unigrams = ModelLevel.of(
+        unigram_level(len(vocab)), log10_prob, backoff[shared.keep], extensions
     )
     return ShardedModel(vocab, unigrams, shards, counts.space)
 
@@ -149,9 +159,11 @@ def _merge_parts(parts: list[ModelShard], store: Store) -> None:
     """Give the first part of a split word the suffixes and extensions that the others found."""
     owner = parts[0]
     merged = merge_bigrams([part.levels[0].load() for part in parts], {"extensions": np.add})
-    for k, level in enumerate(with_bigrams([own.load() for own in owner.levels[:2]], merged)):
-        owner.levels[k].discard()
-        owner.levels[k], owner.sizes[k] = store.put(level), len(level)
+    for place, level in enumerate(
+        with_bigrams([stored.load() for stored in owner.levels[:2]], merged)
+    ):
+        owner.levels[place].discard()
+        owner.levels[place], owner.sizes[place] = store.put(level), len(level)
 
 
 @dataclass
@@ -179,10 +191,10 @@ class _Estimator:
                 movement = Movement()
         keep = self._cut(levels, distributions, shared.cut) if any(self.cutoffs) else None
 
-        backoffs = [log10(own.backoff) for own in distributions]
+        backoffs = [log10(distribution.backoff) for distribution in distributions]
         if keep:
             for level, mask, weights in zip(levels[1:], keep, backoffs[1:], strict=True):
-                weights[level.sums(mask) == 0] = -0.0
+                weights[level.sums(mask) == 0] = -0.0  # No successor is left, so it is no history.
         parcels = self._send(levels, backoffs, shared.partition)
         word_backoffs = (levels[1].context, backoffs[1])
 
@@ -191,8 +203,8 @@ class _Estimator:
             finished = select(finished, keep)
         if not shared.keep.all():
             finished = _renumber(finished, offsets_of(shared.keep, np.int32))
-        for own, extensions in zip(finished, left_extensions(finished), strict=True):
-            own.extensions = extensions
+        for finished_level, extensions in zip(finished, left_extensions(finished), strict=True):
+            finished_level.extensions = extensions
         stored = [self.store.put(level) for level in finished]
         result = ModelShard(stored, list(map(len, finished)), 2 if shard.owns_bigrams else 3)
         return _Estimated(result, parcels, word_backoffs, movement)
@@ -206,9 +218,14 @@ class _Estimator:
             for level, cutoff in zip(levels[1:], self.cutoffs[1:], strict=True)
         ]
         uncut, distributions[0] = list(distributions), unigrams
-        for k, mask in enumerate(keep, 1):
-            distributions[k] = cut(
-                levels[k], mask, uncut[k], uncut[k - 1], distributions[k - 1], self.interpolated
+        for depth, mask in enumerate(keep, 1):
+            distributions[depth] = cut(
+                levels[depth],
+                mask,
+                uncut[depth],
+                uncut[depth - 1],
+                distributions[depth - 1],
+                self.interpolated,
             )
         return keep
 
@@ -217,29 +234,21 @@ class _Estimator:
     ) -> list[Parcel]:
         """Send each history's weight to the shard that holds the history as an n-gram."""
         parcels = []
-        shard = np.zeros(0, np.int32)
-        for k, level in enumerate(levels[2:], 2):
-            if k == 2:
-                shard = partition.first.take(level.context)
-            elif k == 3:
-                shard = partition.shards(levels[2].context.take(level.parent), level.context)
-            else:
-                shard = shard.take(level.parent)
-            rows, receivers = backoffs[k].view(np.int32)[:, None], shard
-            if self.cutoffs[k - 1]:
-                survives = level.sums(level.count) > self.cutoffs[k - 1]
-                rows, receivers = rows[survives], shard[survives]
-            parcels.append(self.store.send(*group_rows(rows, receivers, len(partition))))
+        for depth, shard in enumerate(receivers(levels, partition), 2):
+            level, weights = levels[depth], backoffs[depth].view(np.int32)[:, None]
+            if cutoff := self.cutoffs[depth - 1]:
+                # As an n-gram, a history was seen once for each word that followed it.
+                survives = level.sums(level.count) > cutoff
+                weights, shard = weights[survives], shard[survives]
+            parcels.append(self.store.send(*group_rows(weights, shard, len(partition))))
         return parcels
 
-    def _finish(self, level: RawLevel, own: Distribution) -> ModelLevel:
+    def _finish(self, level: RawLevel, distribution: Distribution) -> ModelLevel:
+        """The weights come later, from other shards, and the extensions after the cut-offs."""
+        # Something followed every n-gram of the text, except at the end of a sentence.
         is_history = (level.count > 0) & (level.word != self.eos)
-        return ModelLevel(
-            **level.shape(),
-            log10_prob=np.minimum(log10(own.prob), 0),
-            backoff=(is_history - np.float32(0.5)) * np.float32(0),  # +0.0 or -0.0
-            extensions=np.zeros(len(level), np.int32),  # Known once the cut-offs are applied.
-        )
+        extensions = np.zeros(len(level), np.int32)
+        return ModelLevel.of(level, log10(distribution.prob), zero_backoffs(is_history), extensions)
 
 
 def _renumber(levels: list[ModelLevel], new_id: Ints) -> list[ModelLevel]:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypedDict, Unpack
 
+from lmtrain.arrays import Floats
 from lmtrain.counting.corpus import VocabularyRule, partition_stream
 from lmtrain.counting.counts import Counts
 from lmtrain.counting.shards import count_corpus
@@ -23,7 +25,7 @@ from lmtrain.runtime.workspace import Workspace
 from lmtrain.smoothing import closed_form
 from lmtrain.smoothing.base import Smoother
 from lmtrain.smoothing.cutoffs import expand_cutoffs
-from lmtrain.smoothing.heldout import DEFAULT_ALPHA, choose_alpha
+from lmtrain.smoothing.heldout import DEFAULT_ALPHA, Fold, choose_alpha, log_likelihoods
 from lmtrain.smoothing.likelihood_set import Projection
 from lmtrain.text.policy import TextPolicy
 from lmtrain.text.reading import Texts, paths_of, read_sentences, read_word_list
@@ -47,6 +49,21 @@ class Summary:
     capped: int = 0
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0
+
+
+class CountOptions(TypedDict, total=False):
+    """The keywords that `build` passes on to `count`, which documents them."""
+
+    vocab: StrPath | Sequence[str] | None
+    top_k: int | None
+    min_count: int
+    policy: TextPolicy
+    encoding: str
+    from_counts: bool
+    memory: int | str | None
+    threads: int | None
+    temp_dir: StrPath | None
+    scheduler: str | None
 
 
 class _Recipe:
@@ -88,10 +105,12 @@ class _Recipe:
             remarks.append(f"{self.name} has nothing to fit, so the development text is not used")
         if self.method.projection:
             full = self.method.projection == "hls-full"
+
+            def score(fold: Fold, projections: list[Projection]) -> Floats:
+                return log_likelihoods(fold, smoother_for(fold.counts), projections)
+
             alpha = (
-                choose_alpha(counts, self.dev, smoother_for, full)
-                if self.alpha == "auto"
-                else self.alpha
+                choose_alpha(counts, self.dev, full, score) if self.alpha == "auto" else self.alpha
             )
             if alpha is None:
                 alpha = DEFAULT_ALPHA
@@ -232,34 +251,24 @@ def build(
     delta: float = 1.0,
     prune: Sequence[int] | None = None,
     export: Export = Export(),
-    vocab: StrPath | Sequence[str] | None = None,
-    top_k: int | None = None,
-    min_count: int = 1,
-    policy: TextPolicy = TextPolicy(),
-    encoding: str = "utf-8",
-    from_counts: bool = False,
-    memory: int | str | None = None,
-    threads: int | None = None,
-    temp_dir: StrPath | None = None,
-    scheduler: str | None = None,
+    **options: Unpack[CountOptions],
 ) -> Summary:
     """Turn text into model files: `count`, then `train`.
 
     `alpha` is for `+hls` and `+hls-full`, and `delta` for `additive`. Parameters are fitted on
     `dev` if it is given, and on held-out blocks of the text if not. `prune` holds count cut-offs.
+    The other options are those of `count`.
     """
     started = time.perf_counter()
+    policy, encoding = options.get("policy", TextPolicy()), options.get("encoding", "utf-8")
     recipe = _Recipe(order, method, alpha, delta, prune, dev, policy, encoding)
+    vocab = options.get("vocab")
     vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
     check_outputs(output_paths(outputs), [*paths_of(texts), vocab_file, dev])
     with (
         model_writer(outputs, export, order) as write,
-        count(
-            texts, order, vocab=vocab, top_k=top_k, min_count=min_count, policy=policy,
-            encoding=encoding, from_counts=from_counts, memory=memory, threads=threads,
-            temp_dir=temp_dir, scheduler=scheduler, hold_out=recipe.fits,
-        ) as counts,
-    ):  # fmt: skip
+        count(texts, order, hold_out=recipe.fits, **options) as counts,
+    ):
         model, summary = recipe.estimate(counts, consume=True)
         write(model)
     summary.seconds = time.perf_counter() - started

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -90,12 +89,7 @@ def _check_usage(args: argparse.Namespace) -> None:
         raise InputError("--dev-ref needs --dev, the lists that it belongs to")
     if args.seed < 0:
         raise InputError("--seed must not be negative")
-    output = Path(args.output).absolute()
-    nearest = next(path for path in (output, *output.parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest}: is a file; -o takes a folder")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"{nearest}: is not writable; choose another folder with -o")
+    output = Path(args.output)
     inputs = [args.nbest, args.ref, args.dev, args.dev_ref, args.weights, args.words]
     inputs += [*args.lm, *args.utt2spk, args.word_map]
     check_standard_input(*inputs)

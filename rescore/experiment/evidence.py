@@ -73,7 +73,8 @@ def fit_bounds(counts: Longs, log_probs: Floats) -> tuple[float, NDArray[np.bool
     with np.errstate(divide="ignore"):
         highest = log_probs - np.log(counts)
     ends, weights = np.concatenate([lowest, highest]), np.tile(counts + 1, 2)
-    best = float(np.quantile(ends, 0.5, weights=weights, method="inverted_cdf"))
+    rising = np.argsort(ends)
+    best = float(ends[rising[np.searchsorted(weights[rising].cumsum(), weights.sum() / 2)]])
     return math.exp(best), (best < lowest - _TOLERANCE) | (best > highest + _TOLERANCE)
 
 

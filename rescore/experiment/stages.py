@@ -80,7 +80,7 @@ def compare(
     given += [("model", lm.spec or lm.name if isinstance(lm, Scorer) else lm) for lm in lms]
     kept = [model_path(Path(models), method, order) for method in methods] if models else []
     reports = [Path(output, name) for name in REPORT_FILES + ANALYSIS_FILES] if output else []
-    _check_destinations([*reports, *kept, *map(record_path, kept)], [path for _, path in given])
+    check_outputs([*reports, *kept, *map(record_path, kept)], [path for _, path in given])
     if not lists.labels or (dev and not dev.labels):
         raise InputError("the lists need references; give them with --ref and --dev-ref")
 
@@ -231,13 +231,6 @@ def _check_request(
     for method in chosen:
         lmtrain.parse_method(method)
     return chosen
-
-
-def _check_destinations(outputs: list[Path], inputs: list[StrPath]) -> None:
-    check_outputs(outputs, inputs)
-    for folder in {parent for path in outputs for parent in path.parents}:
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder}: is a file; give a folder for the output")
 
 
 def _name_models(lms: Sequence[StrPath | Scorer], taken: list[str]) -> list[tuple[str, Scorer]]:

@@ -130,14 +130,16 @@ def write_jsonl(nbest: NBest, path: StrPath) -> None:
 
 def _lines(nbest: NBest, utterances: slice) -> bytes:
     offsets = nbest.offsets[utterances.start : utterances.stop + 1]
-    own = slice(offsets[0], offsets[-1])
-    rows: list[dict[str, float]] = [{} for _ in range(own.start, own.stop)]
+    block = slice(offsets[0], offsets[-1])
+    rows: list[dict[str, float]] = [{} for _ in range(block.start, block.stop)]
     for name, column in nbest.scores.items():
-        for row, value in zip(rows, column[own].tolist(), strict=True):
+        for row, value in zip(rows, column[block].tolist(), strict=True):
             row[name] = value
-    hyps = [{"text": text, "scores": row} for text, row in zip(nbest.texts[own], rows, strict=True)]
+    hyps = [
+        {"text": text, "scores": row} for text, row in zip(nbest.texts[block], rows, strict=True)
+    ]
     weights = {name: float(weight) for name, weight in nbest.first_pass.items()}
-    bounds, lines = pairwise((offsets - own.start).tolist()), []
+    bounds, lines = pairwise((offsets - block.start).tolist()), []
     for name, (start, end) in zip(nbest.ids[utterances], bounds, strict=True):
         record: dict[str, Any] = {"id": name, "hyps": hyps[start:end]}
         if name in nbest.references:

@@ -59,7 +59,9 @@ class Breakdown:
 
     def commonest(self, kind: Kind, count: int | None = None) -> list[tuple[str, str, int]]:
         """The reference token, the hypothesis token and how often, the commonest first."""
-        found = [(a, b, times) for (own, a, b), times in self.confusions.items() if own == kind]
+        found = [
+            (a, b, times) for (seen_as, a, b), times in self.confusions.items() if seen_as == kind
+        ]
         return sorted(found, key=lambda row: (-row[2], row[0], row[1]))[:count]
 
 

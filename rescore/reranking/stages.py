@@ -227,7 +227,7 @@ def _untuned(lists: Lists, nbest: NBest, scorers: Mapping[str, Scorer]) -> Weigh
         columns[RANK] = 1.0
     width = spread(nbest.total(columns), nbest.offsets) or 1.0
     for name in scorers:
-        own = spread(nbest.scores[name], nbest.offsets)
-        columns[name] = UNTUNED_SPREAD * width / own / len(scorers) if own else 0.0
+        lm_width = spread(nbest.scores[name], nbest.offsets)
+        columns[name] = UNTUNED_SPREAD * width / lm_width / len(scorers) if lm_width else 0.0
     columns[WORD_COUNT] = 0.0
     return Weights(columns, _specs(scorers), 1.0, lists.rules, lists.duplicates)

@@ -78,8 +78,8 @@ def _branches(text: str, at: int, depth: int) -> tuple[list[Network], int]:
 def _join_words(items: Network) -> Network:
     joined: Network = []
     for plain, run in groupby(items, key=lambda item: isinstance(item, str)):
-        own = list(run)
-        joined += [" ".join(map(str, own))] if plain else own
+        items_run = list(run)
+        joined += [" ".join(map(str, items_run))] if plain else items_run
     return joined
 
 

@@ -52,8 +52,8 @@ class _PairFilter:
 
     def rows(self, words: Ints, new_id: Ints) -> Longs:
         rows = np.arange(len(words))
-        for k in range(1, words.shape[1]):
-            before, word = (new_id.take(words[rows, column]) for column in (k, k - 1))
+        for earlier in range(1, words.shape[1]):
+            before, word = (new_id.take(words[rows, column]) for column in (earlier, earlier - 1))
             rows = rows[self.occurs.take(self._cell(before, word))]
         return rows
 

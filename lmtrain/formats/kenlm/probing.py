@@ -38,7 +38,7 @@ def write_probing(model: ShardedModel, layout: Layout, stream: IO[bytes]) -> Non
     )
     sent = list(model.map(job.hash, "hashing", 72))
     for order in range(2, model.order + 1):
-        parcels = [own[order] for own in sent if order in own]
+        parcels = [by_order[order] for by_order in sent if order in by_order]
         buckets, size, width = job.buckets[order - 1], 1 << job.region_bits, parcels[0].width
         tasks = [
             (28 * size, partial(_fill_region, inbox(parcels, i), width, buckets, start, size))

@@ -46,8 +46,8 @@ def train_codebooks(model: ShardedModel, bits: int) -> list[list[Codebook]]:
             counts[row, cells] += own_counts
             sums[row, cells] += own_sums
     edges = [
-        _edges(int(n.sum()), (1 << bits) - len(own))
-        for n, own in zip(counts, reserved, strict=True)
+        _edges(int(n.sum()), (1 << bits) - len(zeros))
+        for n, zeros in zip(counts, reserved, strict=True)
     ]
 
     cut = np.zeros(counts.shape, bool)
@@ -60,9 +60,9 @@ def train_codebooks(model: ShardedModel, bits: int) -> list[list[Codebook]]:
             items[row].append((values, times))
 
     codebooks = []
-    for own, bounds, zeros in zip(items, edges, reserved, strict=True):
+    for pieces, bounds, zeros in zip(items, edges, reserved, strict=True):
         centres = _bin_means(
-            *(np.concatenate(part) for part in zip(*own, strict=True)), edges=bounds
+            *(np.concatenate(part) for part in zip(*pieces, strict=True)), edges=bounds
         )
         codebooks.append(Codebook(np.array([*zeros, *centres], np.float32), len(zeros)))
     return [codebooks[row : row + 2] for row in range(0, len(codebooks), 2)]
@@ -100,7 +100,7 @@ def _cut_values(cut: Mask, shard: ModelShard) -> list[tuple[int, Array, Array]]:
 
 def _bin_means(values: Floats, times: Floats, *, edges: Array) -> Floats:
     order = np.argsort(values)
-    ranks, totals = (np.append(0, own[order].cumsum()) for own in (times, times * values))
+    ranks, totals = (np.append(0, column[order].cumsum()) for column in (times, times * values))
     sizes = np.diff(edges)
     means = np.diff(np.interp(edges, ranks, totals)) / np.maximum(sizes, 1)
     # An empty bin repeats the centre before it.

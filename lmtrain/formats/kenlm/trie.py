@@ -90,11 +90,14 @@ def _regroup_by_last_word(model: ShardedModel) -> list[list[Parcel]]:
     """The parcels of orders 2 and up."""
     words, store = len(model.vocab), model.space.store
     weights = np.zeros(words, np.int64)
-    for own in model.map(partial(_last_words, words), "weighing", 40):
-        weights += own
+    for most in model.map(partial(_last_words, words), "weighing", 40):
+        weights += most
     call = partial(_regroup, store.put(Partition.balance(weights)), store)
     sent = list(model.map(call, "regrouping", 96))
-    return [[own[order] for own in sent if order in own] for order in range(2, model.order + 1)]
+    return [
+        [by_order[order] for by_order in sent if order in by_order]
+        for order in range(2, model.order + 1)
+    ]
 
 
 def _last_words(words: int, shard: ModelShard) -> Ints:

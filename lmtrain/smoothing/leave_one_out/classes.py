@@ -63,5 +63,7 @@ def fit_classes(counts: Counts) -> WordClasses:
 def _bigrams(stride: int, shard: CountShard) -> Ints:
     """Rows: the first word, the second, and the adjusted count."""
     levels = shard.load()[:1] if shard.owns_bigrams else []
-    listed = [np.stack([own.spread(own.context), own.word, own.adjusted()]) for own in levels]
+    listed = [
+        np.stack([level.spread(level.context), level.word, level.adjusted()]) for level in levels
+    ]
     return np.hstack([np.zeros((3, 0), np.int32), *listed])[:, ::stride].copy()

@@ -2,7 +2,15 @@
 
 A token's probability needs, at each order, its own n-gram and two sums over all successors of
 its history. The sums are estimated from a few successors, so that an example has a bounded size
-however large the text is.
+however large the text is:
+
+    p(w|h) = (kept(w) + E · p(w|h′)) / (K + E),    K = Σ_v kept(v),    E = Σ_v escape(v)
+
+    K ≈ Σ kept(v) / n(v)    over the drawn v, where n(v) is how often v is drawn on average
+
+and likewise for E. A row stands for one drawn successor of one token at one order. It holds the
+successor's features, its Kneser-Ney masses divided by n(v), and the token's number. The networks'
+factors multiply those masses. Rows are sorted by chunk, then by batch, then by order.
 """
 
 import itertools
@@ -75,14 +83,15 @@ def collect_examples(folds: Iterable[Fold], order: int, space: Workspace) -> lis
         firsts = (tokens + offsets_of(list(map(len, fold.rows))))[:-1].tolist()
         call = partial(_shard_examples, describer, unigrams, space.store)
         row_bytes = [
-            4 * 4 * _WIDTH * SAMPLED_SUCCESSORS * min(order, 5) * len(own) for own in fold.rows
+            4 * 4 * _WIDTH * SAMPLED_SUCCESSORS * min(order, 5) * len(held_out)
+            for held_out in fold.rows
         ]
         parcels += counts.map(call, "sampling", fold.rows, firsts, extra_bytes=row_bytes)
         tokens += fold.tokens
         unigrams.discard()
     chunks = []
     for i in range(min(CHUNKS, tokens)):
-        received = [inbox(parcels, i * order + k).load() for k in range(order)]
+        received = [inbox(parcels, i * order + depth).load() for depth in range(order)]
         rows, own_tokens = np.concatenate(received), len(range(i, tokens, CHUNKS))
         space.expect(3 * rows.nbytes)
         batches = -(-own_tokens // BATCH_TOKENS)
@@ -106,9 +115,11 @@ def _shard_examples(
     for order, level in enumerate(shard.load(), 2):
         lower = descriptions[-1]
         descriptions.append(describer.describe(order, level, lower, lower.kneser_ney))
-    histories, entries = locate([own.level for own in descriptions], held_out)
+    histories, entries = locate([description.level for description in descriptions], held_out)
     random = np.random.default_rng(first)
-    parts = [_rows(*own, random) for own in zip(descriptions, histories, entries, strict=True)]
+    parts = [
+        _rows(*of_order, random) for of_order in zip(descriptions, histories, entries, strict=True)
+    ]
     rows = np.concatenate(parts)
     rows[:, _TOKEN] += first
     orders = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
@@ -116,14 +127,17 @@ def _shard_examples(
     return store.send(*group_rows(rows, group, CHUNKS * len(parts)))
 
 
-def _rows(own: Description, history: Ints, entry: Ints, random: np.random.Generator) -> Ints:
+def _rows(described: Description, history: Ints, entry: Ints, random: np.random.Generator) -> Ints:
     """One order's rows: the other successors drawn for each token, then its own n-gram."""
-    level, starts = own.level, own.level.offsets[:-1].astype(np.intp)
-    totals = [np.add.reduceat(mass, starts, dtype=np.float64) for mass in (own.kept, own.escape)]
+    level, starts = described.level, described.level.offsets[:-1].astype(np.intp)
+    totals = [
+        np.add.reduceat(mass, starts, dtype=np.float64)
+        for mass in (described.kept, described.escape)
+    ]
     # Half of the draws follow the kept mass, and half the escaping mass.
     shares = [
         mass / level.spread(np.maximum(total, 1e-30))
-        for mass, total in zip((own.kept, own.escape), totals, strict=True)
+        for mass, total in zip((described.kept, described.escape), totals, strict=True)
     ]
     small = level.spread(np.diff(level.offsets) <= SAMPLED_SUCCESSORS)
     expected = np.where(small, 1, (shares[0] + shares[1]) * (SAMPLED_SUCCESSORS / 2))
@@ -137,15 +151,17 @@ def _rows(own: Description, history: Ints, entry: Ints, random: np.random.Genera
     weight = 1 / np.append(expected[drawn], np.minimum(expected[entry[seen]], 1)).clip(1e-30)
 
     rows = np.zeros((len(entries), _WIDTH), np.int32)
-    rows[:, :_KEPT] = own.codes(entries, history[token]).view(np.int32)
+    rows[:, :_KEPT] = described.codes(entries, history[token]).view(np.int32)
     rows[:, _TOKEN] = token
     masses = rows.view(np.float32)
-    for column, mass, total in zip((_KEPT, _ESCAPE), (own.kept, own.escape), totals, strict=True):
+    for column, mass, total in zip(
+        (_KEPT, _ESCAPE), (described.kept, described.escape), totals, strict=True
+    ):
         # Rescaling to Kneser-Ney's known totals leaves only the factors to be estimated.
         sampled = weight * mass[entries]
         estimate = np.maximum(np.bincount(token, sampled, len(history)), 1e-30)
         masses[:, column] = sampled * total[history[token]] / estimate[token]
-    masses[len(drawn) :, _TARGET] = own.kept[entry[seen]]
+    masses[len(drawn) :, _TARGET] = described.kept[entry[seen]]
     return rows
 
 

@@ -1,11 +1,13 @@
 """What the leave-one-out smoother knows about an n-gram.
 
 Each n-gram and each history is described by eight logarithms, rounded to an eighth of a bit and
-packed in one 64-bit word. An n-gram's features are six such words: its own, its suffix's, its
-last word's and its first word's; then its history's and the shorter history's.
+packed in one 64-bit word: `EntryFeatures` and `HistoryFeatures`. An n-gram's 48 features are six
+such words: its own and its history's, its suffix's and the shorter history's, its last word's and
+its first word's.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,37 @@ from lmtrain.smoothing.leave_one_out.classes import fit_classes
 
 FEATURES = 48
 _STEPS_PER_BIT = 8
+_BITS_SET = (
+    np.unpackbits(np.arange(1 << 16, dtype=np.uint16).view(np.uint8))
+    .reshape(-1, 16)
+    .sum(1, np.uint8)
+)
+
+
+class EntryFeatures(NamedTuple):
+    """Probabilities are scaled by 2^12, to centre them in the range of the codes."""
+
+    adjusted_count: Array
+    raw_count: Array
+    blocks: Array
+    passages: Array
+    probability: Array
+    suffix_probability: Array
+    class_affinity: Array
+    unknown_word: Array
+    """4 for `<unk>`, and otherwise 1."""
+
+
+class HistoryFeatures(NamedTuple):
+    adjusted_total: Array
+    total: Array
+    successors: Array
+    singletons: Array
+    blocks: Array
+    passages: Array
+    covered_odds: Array
+    """Of the shorter history's probability for these successors."""
+    backoff_odds: Array
 
 
 @dataclass
@@ -55,14 +88,14 @@ class Describer:
         self.kneser_ney = KneserNey(counts)
         self.classes = fit_classes(counts)
         used = np.bitwise_or.reduce(counts.unigrams.blocks, keepdims=True).view(np.uint32)
-        self._draws = [_draws_table(int(places)) for places in np.bitwise_count(used)]
+        self._draws = [_draws_table(int(places)) for places in _count_bits(used)]
 
     def describe(
         self, order: int, level: CountLevel, lower: Description | None, below: Distribution
     ) -> Description:
         """`below` is Kneser-Ney's distribution for the order below."""
         assert level.blocks is not None
-        own = self.kneser_ney.distribution(order, level, below)
+        smoothed = self.kneser_ney.distribution(order, level, below)
         adjusted = level.adjusted()
         discounts = self.kneser_ney.rules[order - 1][:4].astype(np.float32)
         escape = discounts.take(np.minimum(adjusted, 3))
@@ -73,33 +106,48 @@ class Describer:
             affinity = self.classes.affinity(level.spread(level.context), level.word)
         else:
             affinity = lower.affinity.take(level.suffix)
-        entry_codes = _pack(
-            adjusted,
-            level.count,
-            *self._spread(level.blocks),
-            own.prob * 2**12,
-            backed_off * 2**12,
-            affinity,
-            1 + 3 * (level.word == 0),
+        blocks, passages = self._spread(level.blocks)
+        entries = EntryFeatures(
+            adjusted_count=adjusted,
+            raw_count=level.count,
+            blocks=blocks,
+            passages=passages,
+            probability=smoothed.prob * 2**12,
+            suffix_probability=backed_off * 2**12,
+            class_affinity=affinity,
+            unknown_word=1 + 3 * (level.word == 0),
         )
+        entry_codes = _pack(entries)
+        del entries
         starts = level.offsets[:-1].astype(np.intp)
         covered = np.add.reduceat(backed_off, starts)
-        history_codes = _pack(
-            np.add.reduceat(adjusted, starts, dtype=np.float32),
-            np.add.reduceat(level.count, starts, dtype=np.float32),
-            np.diff(level.offsets),
-            np.add.reduceat(adjusted == 1, starts, dtype=np.float32) + 0.5,
-            *self._spread(np.bitwise_or.reduceat(level.blocks, starts)),
-            covered / np.maximum(1 - covered, 1e-6),
-            own.backoff / np.maximum(1 - own.backoff, 1e-6),
+        blocks, passages = self._spread(np.bitwise_or.reduceat(level.blocks, starts))
+        histories = HistoryFeatures(
+            adjusted_total=np.add.reduceat(adjusted, starts, dtype=np.float32),
+            total=np.add.reduceat(level.count, starts, dtype=np.float32),
+            successors=np.diff(level.offsets),
+            singletons=np.add.reduceat(adjusted == 1, starts, dtype=np.float32) + 0.5,
+            blocks=blocks,
+            passages=passages,
+            covered_odds=covered / np.maximum(1 - covered, 1e-6),
+            backoff_odds=smoothed.backoff / np.maximum(1 - smoothed.backoff, 1e-6),
         )
+        history_codes = _pack(histories)
         kept = adjusted.astype(np.float32) - escape
-        return Description(level, own, kept, escape, affinity, entry_codes, history_codes, lower)
+        return Description(
+            level, smoothed, kept, escape, affinity, entry_codes, history_codes, lower
+        )
 
     def _spread(self, masks: Keys) -> list[Singles]:
         """How widely each n-gram is spread over the blocks, and over the passages."""
-        occupied = np.bitwise_count(masks.view(np.uint32)).reshape(-1, 2)
+        occupied = _count_bits(masks.view(np.uint32)).reshape(-1, 2)
         return [table.take(occupied[:, i]) for i, table in enumerate(self._draws)]
+
+
+def _count_bits(masks: Array) -> Array:
+    """Of 32-bit masks. numpy 1 has no `bitwise_count`."""
+    by_half = _BITS_SET.take(masks.view(np.uint16))
+    return by_half[::2] + by_half[1::2]
 
 
 def _draws_table(places: int) -> Singles:
@@ -109,7 +157,7 @@ def _draws_table(places: int) -> Singles:
     return np.minimum(draws, 2 * BLOCKS).astype(np.float32)
 
 
-def _pack(*columns: Array) -> Keys:
+def _pack(columns: EntryFeatures | HistoryFeatures) -> Keys:
     codes = np.empty((len(columns[0]), 8), np.int8)
     for i, column in enumerate(columns):
         logs = np.log2(np.maximum(column, 2.0**-15, dtype=np.float32))

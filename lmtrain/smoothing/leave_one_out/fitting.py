@@ -113,7 +113,7 @@ def _descend(
     """Adam with weight decay, a short warm-up and a linearly falling rate."""
     parameters = np.stack([network.parameters for network in start])
     networks = [
-        replace(network, parameters=own) for network, own in zip(start, parameters, strict=True)
+        replace(network, parameters=row) for network, row in zip(start, parameters, strict=True)
     ]
     mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
     steps = min(_MAX_EPOCHS * sum(map(len, chunks)) // _BATCHES_PER_STEP, _MAX_STEPS)

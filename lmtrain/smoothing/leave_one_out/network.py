@@ -43,9 +43,9 @@ class Network:
         """The activations of every layer, the inputs first."""
         activations = [np.empty((units, len(codes)), np.float32) for units in UNITS]
         unpack_codes(codes, self.centre, self.scale, activations[0])
-        for k, (weights, bias) in enumerate(_layers(self.parameters), 1):
-            floor = _LINEAR if k == len(UNITS) - 1 else _RELU
-            dense(weights, bias, activations[k - 1], floor, activations[k])
+        for layer, (weights, bias) in enumerate(_layers(self.parameters), 1):
+            floor = _LINEAR if layer == len(UNITS) - 1 else _RELU
+            dense(weights, bias, activations[layer - 1], floor, activations[layer])
         return activations
 
     @staticmethod

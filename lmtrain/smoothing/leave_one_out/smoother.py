@@ -31,18 +31,18 @@ class LeaveOneOut(Smoother):
 
     def distribution(self, order: int, level: CountLevel, lower: Distribution) -> Distribution:
         shorter = lower.description if isinstance(lower, _Described) else None
-        own = self.describer.describe(
+        described = self.describer.describe(
             order, level, shorter, shorter.kneser_ney if shorter else lower
         )
         network, history = self.networks[order - 1], level.history()
-        masses = np.stack([own.kept, own.escape])
+        masses = np.stack([described.kept, described.escape])
         for start in range(0, len(level), _BATCH):
             entries = np.arange(start, min(start + _BATCH, len(level)))
-            activations = network.forward(own.codes(entries, history[entries]))
+            activations = network.forward(described.codes(entries, history[entries]))
             masses[:, start : start + _BATCH] *= network.factors(activations)
         kept, escape = (np.bincount(history, mass, len(level.parent)) for mass in masses)
         total = kept + escape
         prob = (masses[0] + escape.take(history) * lower.prob.take(level.suffix)) / total.take(
             history
         )
-        return _Described(prob, escape / total, own)
+        return _Described(prob, escape / total, described)
