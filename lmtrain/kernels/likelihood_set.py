@@ -29,7 +29,7 @@ class Tree(NamedTuple):
     parent: Ints
     offsets: Ints
     word: Ints
-    count: Ints
+    raw_count: Ints
     prob: Floats
     backoff: Floats
 
@@ -232,7 +232,7 @@ def _load_listed(history: int, tree: Tree, work: Floats) -> tuple[float, float, 
     start = tree.offsets[history]
     tokens, unlisted_mass, most, least = 0.0, 1.0, 0.0, np.inf
     for i in range(tree.offsets[history + 1] - start):
-        q, c = tree.prob[start + i], tree.count[start + i]
+        q, c = tree.prob[start + i], tree.raw_count[start + i]
         work[Q, i], work[COUNT, i], work[WORDS, i] = q, c, 1
         tokens, unlisted_mass = tokens + c, unlisted_mass - q
         if q > 0:

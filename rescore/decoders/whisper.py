@@ -1,5 +1,6 @@
 """Whisper through Transformers. Its acoustic scores are posteriors, log P(W|A)."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,6 +42,9 @@ class WhisperDecoder:
         self.weights: dict[str, float] = {}  # it ranks by the mean over tokens
         self._beam = max(beam or nbest, 2)  # one beam would be a greedy search, with no score
         self._config = self._model.generation_config
+        # Transformers renamed this argument.
+        renamed = "cache" in inspect.signature(self._model.forward).parameters
+        self._cache_keyword = "cache" if renamed else "past_key_values"
         self._languages = getattr(self._config, "lang_to_id", {})
         if not getattr(self._config, "is_multilingual", False):
             self._languages = {}
@@ -55,12 +59,13 @@ class WhisperDecoder:
         prompt = self._prompt(encoded)
         budget = _TOKENS_PER_SECOND * (1 + len(samples) // self.sample_rate)
         end = self._tokenizer.eos_token_id
+        cache = _SharedAudioCache(transformers.DynamicCache(), transformers.DynamicCache())
         # Whisper's own `generate` answers a request for N sequences with N copies of the best.
         output = transformers.GenerationMixin.generate(
             self._model,
             encoder_outputs=encoded,
             decoder_input_ids=torch.tensor([prompt], device=self._model.device),
-            cache=_SharedAudioCache(transformers.DynamicCache(), transformers.DynamicCache()),
+            **{self._cache_keyword: cache},
             logits_processor=transformers.LogitsProcessorList([Recombination(self._words, end)]),
             suppress_tokens=[
                 *(self._config.suppress_tokens or []),

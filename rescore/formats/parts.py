@@ -50,7 +50,7 @@ def _fit(rows: NDArray[np.float64], count: int) -> list[float] | None:
     parts, total = rows[:, :-1], rows[:, -1]
     if not len(rows):
         return None
-    weights, _, rank, _ = np.linalg.lstsq(parts, total)
+    weights, _, rank, _ = np.linalg.lstsq(parts, total, rcond=None)
     rank_of_rest = np.linalg.matrix_rank(parts[:, count:]) if parts.shape[1] > count else 0
     if rank < rank_of_rest + count or len(rows) <= rank:
         return None
