@@ -15,19 +15,28 @@ def add_parser(commands: common.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from lmtrain.toolbox.evaluation import require_known
+
     result = lmtrain.perplexity(
         args.model, args.text, policy=text_policy(args), encoding=args.encoding
     )
-    rows = [
-        ("perplexity", result.perplexity, result.tokens),
-        ("  without unknown words", result.perplexity_without_oov, result.tokens - result.oov),
-        ("  on seen n-grams", result.perplexity_seen, result.seen),
-        ("  on unseen n-grams", result.perplexity_unseen, result.tokens - result.seen),
-    ]
+    words = result.tokens - result.sentences
+    require_known(words - result.oov, words, args.model)
+
+    def line(name: str, value: float | None, tokens: int) -> str:
+        return f"{name:<26}{'-' if value is None else f'{value:.6g}':>10}  over {tokens:,} tokens"
+
     lines = [
-        f"{name:<24}{'-' if value is None else f'{value:.6g}':>12}  over {tokens:,} tokens"
-        for name, value, tokens in rows
+        line(
+            "perplexity on known words", result.perplexity_without_oov, result.tokens - result.oov
+        ),
+        f"{'unknown words':<26}{result.oov / words:>10.2%}  {result.oov:,} of {words:,} words, "
+        f"in {result.sentences:,} sentences",
+        "",
+        "Scoring unknown words as <unk>, which each smoother prices differently",
+        line("perplexity", result.perplexity, result.tokens),
+        line("  on seen n-grams", result.perplexity_seen, result.seen),
+        line("  on unseen n-grams", result.perplexity_unseen, result.tokens - result.seen),
+        f"{'bits per word':<26}{result.bits_per_word:>10.4f}",
     ]
-    lines.append(f"{'bits per word':<24}{result.bits_per_word:>12.4f}")
-    lines.append(f"{'unknown words':<24}{result.oov:>12,}  in {result.sentences:,} sentences")
     common.show(args, result, lines)

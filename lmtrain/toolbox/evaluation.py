@@ -91,6 +91,19 @@ def perplexity(
     )
 
 
+def require_known(known: int, tokens: int, name: str) -> None:
+    """Refuse a model that knows under half of a text's `tokens`, given without sentence ends.
+
+    Every model knows the sentence end. One that knows little else scores `<unk>`, not the text.
+    """
+    if 2 * known < tokens:
+        raise InputError(
+            f"{name} knows only {known:,} of the text's {tokens:,} words, so its scores say "
+            "nothing of this text; give --case, --units and --strip-punctuation as when it was "
+            "trained, and check any --vocab that it was built with"
+        )
+
+
 def score_sentences(
     model: LanguageModel | StrPath,
     text: StrPath | Sequence[str],
