@@ -89,6 +89,19 @@ def test_pocketsphinx_with_our_model(recogniser, samples, speech, models):
     assert_scored_by(models / "upper.bin", hypotheses, tolerance=0.05)  # it quantises
 
 
+def test_pocketsphinx_takes_a_trie_like_its_arpa(recogniser, samples, speech, models, tmp_path):
+    model = lmtrain.load(models / "upper.arpa")
+    model.save(tmp_path / "trie.bin", lmtrain.Export("trie"))
+    model.save(tmp_path / "small.bin", lmtrain.Export(quantize=8, compress_pointers=True))
+    from_arpa, from_trie, quantised = (
+        recogniser("pocketsphinx", lm=str(lm)).decode(samples)
+        for lm in (models / "upper.arpa", tmp_path / "trie.bin", tmp_path / "small.bin")
+    )
+    assert from_trie == from_arpa
+    assert quantised[0].text == speech[1].upper()
+    assert_scored_by(tmp_path / "small.bin", quantised, tolerance=0.05)
+
+
 def test_models_that_pocketsphinx_cannot_use(needs, speech, models, tmp_path):
     needs("pocketsphinx")
     arpa = (models / "upper.arpa").read_text()
@@ -96,9 +109,13 @@ def test_models_that_pocketsphinx_cannot_use(needs, speech, models, tmp_path):
     (tmp_path / "units.txt").write_text("ġ Ĉ\nĈ ġ ġ Ĉ ġ\n", encoding="utf-8")
     lmtrain.build(tmp_path / "units.txt", [tmp_path / "units.arpa"])
     lmtrain.build(tmp_path / "units.txt", [tmp_path / "long.arpa"], order=6)
+    lmtrain.load(models / "upper.arpa").save(
+        tmp_path / "wordless.bin", lmtrain.Export("trie", words=False)
+    )
     for lm, message in {
         tmp_path / "long.arpa": "loads at most 5",
-        models / "upper.bin": "give the ARPA file",
+        models / "upper.bin": "probing binary, which holds only hashes .* the ARPA file or a trie",
+        tmp_path / "wordless.bin": "only hashes of its words",
         tmp_path / "cut.arpa": "cut.arpa",
         tmp_path / "units.arpa": "none of its words",
     }.items():
