@@ -22,8 +22,10 @@ def run(args: argparse.Namespace) -> None:
     )
     if args.json:
         keys = ("log10_prob", "tokens", "oov", "text")
-        rows = [dict(zip(keys, row, strict=True)) for batch in batches for row in batch]
-        common.show(args, {"sentences": rows}, [])
+        found = [dict(zip(keys, row, strict=True)) for batch in batches for row in batch]
+        common.show(args, {"sentences": found}, [])
         return
     for batch in batches:
-        sys.stdout.write("".join(["{:.6f}\t{}\t{}\t{}\n".format(*row) for row in batch]))
+        # This is data, so it is UTF-8 whatever the terminal is.
+        rows = ["{:.6f}\t{}\t{}\t{}\n".format(*row) for row in batch]
+        sys.stdout.buffer.write("".join(rows).encode(errors="surrogateescape"))
