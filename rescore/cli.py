@@ -5,9 +5,12 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from lmtrain.runtime.console import run_command
+from lmtrain.errors import InputError
+from lmtrain.runtime.console import run_command, run_subcommand
+from lmtrain.runtime.streams import is_stream
 
 COMMANDS = ("run", "compare", "wer", "inspect", "convert", "decode", "demo")
+_WRITE_FOLDERS = ("run", "compare", "wer", "demo")
 
 EXAMPLE = """example:
   rescore run test.jsonl --ref test.ref --dev dev.jsonl --dev-ref dev.ref --lm lm.bin -o out
@@ -22,15 +25,23 @@ def build_parser() -> argparse.ArgumentParser:
         epilog=EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in COMMANDS:
         importlib.import_module(f"rescore.commands.{name}").add_parser(subparsers)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return run_command("rescore", lambda: _run(argv))
+
+
+def _run(argv: Sequence[str] | None) -> int | None:
     args = build_parser().parse_args(argv)
-    return run_command("rescore", lambda: args.run(args))
+    if args.command in _WRITE_FOLDERS and args.output and is_stream(args.output):
+        raise InputError(
+            f"-o {args.output}: {args.command} writes several files, so give it a folder"
+        )
+    return run_subcommand(args)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
 """What both commands share: notes, progress bars and exit statuses."""
 
+import argparse
+import errno
 import gc
 import io
 import logging
 import os
-import signal
+import stat
 import sys
 from collections.abc import Callable, Iterable
-from types import FrameType
+from contextlib import redirect_stdout
+from functools import partial
 from typing import TypeVar
 
 from lmtrain.errors import InputError
+from lmtrain.runtime.stopping import check_stop, run_stoppable
+from lmtrain.runtime.streams import STANDARD_OUTPUT, descriptor_of
 
 T = TypeVar("T")
 
@@ -29,18 +34,6 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterab
 
 def run_command(program: str, command: Callable[[], int | None]) -> int:
     """Run a command and return its exit status. Signals unwind it, so clean-up code runs."""
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        # A second signal must not interrupt the clean-up.
-        for each in stopping:
-            signal.signal(each, signal.SIG_IGN)
-        raise SystemExit(128 + number)
-
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
-    known = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    # nohup works by leaving SIGHUP ignored.
-    stopping = [s for s in known if s.name != "SIGHUP" or signal.getsignal(s) != signal.SIG_IGN]
-    previous = {each: signal.signal(each, stop) for each in stopping}
     # Importing numba makes many objects and no garbage; looking for some costs a tenth of a second.
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
@@ -52,21 +45,40 @@ def run_command(program: str, command: Callable[[], int | None]) -> int:
     notes.addHandler(handler)
     notes.setLevel(logging.INFO)
     try:
-        status = command() or 0
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (InputError, OSError) as error:
-        print(f"{program}: error: {error}", file=sys.stderr)
-        return 2
-    except MemoryError:
-        print(f"{program}: error: out of memory", file=sys.stderr)
-        return 2
+        return run_stoppable(partial(_exit_status, program, command))
     finally:
         gc.set_threshold(*thresholds)
         notes.removeHandler(handler)
         notes.setLevel(level)
-        for each, action in previous.items():
-            signal.signal(each, action)
+
+
+def run_subcommand(args: argparse.Namespace) -> int | None:
+    """Run what was parsed. Where `-o` is standard output, the summary goes to standard error."""
+    output = getattr(args, "output", None) or []
+    outputs = output if isinstance(output, list) else [output]
+    taken = any(descriptor_of(each) == STANDARD_OUTPUT for each in outputs)
+    with redirect_stdout(sys.stderr if taken else sys.stdout):
+        return args.run(args)
+
+
+def _exit_status(program: str, command: Callable[[], int | None]) -> int:
+    try:
+        status = command() or 0
+        sys.stdout.flush()
+        return status
+    except (InputError, OSError, MemoryError) as error:
+        check_stop()
+        if _is_closed_pipe(error):
+            # Python flushes once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), STANDARD_OUTPUT)
+            return 141
+        cause = "out of memory" if isinstance(error, MemoryError) else error
+        print(f"{program}: error: {cause}", file=sys.stderr)
+        return 2
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows reports one as an invalid argument, as it does a bad file name."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None and stat.S_ISFIFO(os.fstat(STANDARD_OUTPUT).st_mode)
+    return isinstance(error, BrokenPipeError)

@@ -3,11 +3,13 @@
 import codecs
 import lzma
 import os
+import shutil
 import sys
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +17,8 @@ from isal.isal_zlib import error as IsalError
 from xopen import xopen
 
 from lmtrain.errors import InputError
+from lmtrain.runtime.stopping import check_stop, uninterrupted
+from lmtrain.runtime.streams import descriptor_of, is_stream, open_stream
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -26,6 +30,7 @@ StrPath = str | os.PathLike[str]
 KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
 """How a KenLM binary starts."""
 
+_SUFFIXES: dict[str, Any] = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 _READ_ERRORS: tuple[Any, ...] = (
     OSError,
     EOFError,
@@ -92,10 +97,16 @@ def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath | None]) 
     """Refuse, before any work, an output that cannot be written or is one of the inputs."""
     existing = [path for path in inputs if path is not None and os.path.exists(path)]
     for output in outputs:
-        if os.path.isdir(output):
+        descriptor = descriptor_of(output)
+        file = output if descriptor is None else descriptor
+        if os.path.isdir(file):
             raise InputError(f"{output}: is a folder; give a file name")
-        if os.path.exists(output) and any(os.path.samefile(output, path) for path in existing):
+        if descriptor is not None and not os.path.exists(descriptor):
+            raise InputError(f"{output}: cannot write it: it is not open")
+        if os.path.isfile(file) and any(os.path.samefile(file, path) for path in existing):
             raise InputError(f"{output}: is also an input; choose another output name")
+        if is_stream(output):
+            continue
         folder = next(each for each in Path(os.path.realpath(output)).parents if each.exists())
         if not folder.is_dir():
             raise InputError(f"{folder}: is a file, where the output needs a folder")
@@ -104,31 +115,79 @@ def check_outputs(outputs: Iterable[StrPath], inputs: Iterable[StrPath | None]) 
 
 
 @contextmanager
-def atomic_output(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block succeeds.
+def atomic_outputs(paths: Iterable[StrPath]) -> Iterator[list[Path]]:
+    """Yield a scratch path for each path. They replace them together, if the block succeeds.
 
-    The scratch name ends like the target's, so writers can pick a format from it.
+    A scratch name ends like its target's, so writers can pick a format from it. A stream cannot
+    be replaced, so its scratch file is copied into it.
     """
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path}: is not a regular file; choose another output name")
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{Path(path).name[-200:]}")
+    with ExitStack() as stack:
+        pairs = [(path, stack.enter_context(_scratch_file(path))) for path in paths]
+        yield [scratch for _, scratch in pairs]
+        check_stop()
+        renames = []
+        for path, scratch in pairs:
+            if is_stream(path):
+                with open(scratch, "rb") as source, open_stream(path) as stream:
+                    shutil.copyfileobj(source, stream)
+            else:
+                copy_permissions(path, scratch)
+                renames.append((scratch, os.path.realpath(path)))
+        with uninterrupted():
+            for scratch, target in renames:
+                os.replace(scratch, target)
+
+
+@contextmanager
+def atomic_output(path: StrPath) -> Iterator[Path]:
+    """`atomic_outputs` for one path."""
+    with atomic_outputs([path]) as (scratch,):
+        yield scratch
+
+
+@contextmanager
+def _scratch_file(path: StrPath) -> Iterator[Path]:
+    stream = is_stream(path)
+    if not stream and os.path.isdir(path):
+        raise InputError(f"{path}: is a folder; give a file name")
+    folder = Path(tempfile.gettempdir()) if stream else Path(os.path.realpath(path)).parent
+    scratch = folder / f".partial-{uuid.uuid4().hex[:8]}-{Path(path).name[-200:]}"
     try:
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            scratch.touch()
+            folder.mkdir(parents=True, exist_ok=True)
+            # What replaces a private file must be private while it is written too.
+            scratch.touch(0o600 if stream or os.path.exists(path) else 0o666, exist_ok=False)
         except OSError as error:
             raise InputError(f"{path}: cannot write it: {error.strerror}") from error
         yield scratch
-        os.replace(scratch, target)
     finally:
         if os.path.exists(scratch):
             scratch.unlink()
 
 
+def copy_permissions(source: StrPath, target: StrPath) -> None:
+    """Copy the group, owner and mode of `source`, if it exists, as far as the system allows."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            old = os.stat(source)
+            os.chown(target, -1, old.st_gid)
+            os.chown(target, old.st_uid, -1)
+    with suppress(OSError):
+        shutil.copymode(source, target)
+
+
+@contextmanager
+def open_output(path: StrPath) -> Iterator[IO[bytes]]:
+    """Write a file atomically, or a stream as the bytes come; compressed if the name says so."""
+    with (
+        open_stream(path) if is_stream(path) else atomic_output(path) as target,
+        xopen(target, "wb", threads=0, format=_SUFFIXES.get(Path(path).suffix)) as stream,
+    ):
+        yield stream
+
+
 def write_bytes(path: StrPath, blocks: Iterable[bytes]) -> None:
-    """Write atomically, compressed if the name says so."""
-    with atomic_output(path) as scratch, xopen(scratch, "wb", threads=0) as stream:
+    with open_output(path) as stream:
         stream.writelines(blocks)
 
 
@@ -138,8 +197,7 @@ def write_text(path: StrPath, text: str) -> None:
 
 def write_all(contents: Mapping[Path, str | bytes]) -> None:
     """Write several files, none of which appears until all are whole."""
-    with ExitStack() as stack:
-        for path, data in contents.items():
+    with atomic_outputs(contents) as scratches:
+        for scratch, data in zip(scratches, contents.values(), strict=True):
             # A file name that is not Unicode, quoted in a report, cannot be encoded as it is.
-            encoded = data if isinstance(data, bytes) else data.encode(errors="replace")
-            stack.enter_context(atomic_output(path)).write_bytes(encoded)
+            scratch.write_bytes(data if isinstance(data, bytes) else data.encode(errors="replace"))
