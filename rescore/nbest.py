@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +59,8 @@ class NBest:
     """Speakers that the N-best file itself names, by utterance id."""
     assumptions: dict[str, str] = field(default_factory=dict)
     """What the reader assumed, in words: `format`, `sign`, `log_base` and `included_lm`."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The kind of file, as `format`, and the arguments of `read_nbest` that changed its scores."""
 
     @property
     def sizes(self) -> Longs:

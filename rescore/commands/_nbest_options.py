@@ -1,7 +1,9 @@
 """The options for reading N-best lists, which several commands share."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from lmtrain.errors import InputError
 
 if TYPE_CHECKING:
     from lmtrain.runtime.files import StrPath
@@ -52,6 +54,31 @@ def _renaming(value: str) -> tuple[str, str]:
     if not header or not role:
         raise argparse.ArgumentTypeError(f"expected HEADER=ROLE, not {value!r}")
     return header, role
+
+
+def inherit_reading(args: argparse.Namespace, saved: dict[str, Any]) -> list[str]:
+    """Fill the options that were not given from an `NBest.reading`. Returns those filled."""
+    keys = ("sign", "log_base", "first_pass_lm_weight")
+    inherited = [key for key in keys if key in saved and getattr(args, key) is None]
+    vars(args).update({key: saved[key] for key in inherited})
+    taken = {role for _, role in args.column} - {"ignore"}
+    kept = [pair for pair in saved.get("columns", {}).items() if pair[1] not in taken]
+    args.column = kept + args.column
+    return inherited
+
+
+def check_inherited(inherited: list[str], saved: dict[str, Any], nbest: "NBest") -> None:
+    """A sign or a base describes one kind of file. Our own outputs are converted already."""
+    keys = [key for key in inherited if key in ("sign", "log_base")]
+    found = nbest.reading["format"]
+    if keys and found != saved.get("format", found):
+        flags = [f"--{key.replace('_', '-')}" for key in keys]
+        said = " ".join(f"{flag} {saved[key]}" for flag, key in zip(flags, keys, strict=True))
+        raise InputError(
+            f"the weights were tuned on {saved['format']} lists with {said}, and these lists are "
+            f"{found}; give {' and '.join(flags)} for them "
+            "(rescore writes --sign score --log-base e)"
+        )
 
 
 def read_lists(args: argparse.Namespace, nbest: "StrPath", ref: "StrPath | None" = None) -> "NBest":

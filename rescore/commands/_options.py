@@ -90,12 +90,13 @@ def text_rules(args: argparse.Namespace, saved: "TextRules | None" = None) -> "T
     exact, normalizer = (
         (args.exact_text, args.normalizer) if chosen else (saved.exact, saved.normalizer)
     )
+    word_map = read_word_map(args.word_map, encoding=args.encoding) if args.word_map else {}
     return TextRules(
         policy,
         tuple(dict.fromkeys(noise)),
         exact,
         None if normalizer == "default" else normalizer,
-        read_word_map(args.word_map, encoding=args.encoding) if args.word_map else saved.word_map,
+        {**saved.word_map, **word_map},
         args.language or saved.language,
     )
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
+from rescore.commands._nbest_options import check_inherited, inherit_reading
 from rescore.commands._options import (
     add_command,
     add_list_options,
@@ -41,7 +42,9 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--dev-ref", metavar="REF", help="references for --dev")
     parser.add_argument("--mbr", action="store_true", help="choose by minimum Bayes risk")
     parser.add_argument(
-        "--force-lm", action="store_true", help="use a model that seems not to fit the lists"
+        "--force-lm",
+        action="store_true",
+        help="use a model that seems not to fit the lists, or is not the weights' own",
     )
     parser.add_argument("--seed", type=int, default=0, help="for the interval and the p-value")
     parser.add_argument("--json", action="store_true", help="print report.json")
@@ -58,10 +61,14 @@ def run(args: argparse.Namespace) -> None:
     weights = Weights.load(args.weights) if args.weights else None
     # Weights suit text that is prepared as it was when they were tuned.
     rules = text_rules(args, weights.rules if weights else None)
-    if weights:
-        args.duplicates = args.duplicates or weights.duplicates
-        weights = replace(weights, rules=rules, duplicates=args.duplicates)
+    inherited = inherit_reading(args, weights.reading) if weights else []
+    args.duplicates = args.duplicates or (weights.duplicates if weights else None)
     lists = load_lists(args, args.nbest, args.ref, rules)
+    if weights:
+        check_inherited(inherited, weights.reading, lists.nbest)
+        weights = replace(
+            weights, rules=rules, duplicates=lists.duplicates, reading=lists.nbest.reading
+        )
     dev = load_lists(args, args.dev, args.dev_ref, rules) if args.dev else None
     result = rerank(
         lists,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.arrays import offsets_of
 from lmtrain.runtime.console import notes
+from rescore.formats.answers import names_an_answer
 from rescore.formats.source import Source, clean_id, shorten
 from rescore.nbest import NBest
 
@@ -20,7 +21,7 @@ MAX_COLUMNS = 1000
 MAX_SCORE = 1e100
 """Squares and sums of scores must stay finite."""
 
-_LOG_BASES = {"e": 1.0, "10": math.log(10), "2": math.log(2)}
+LOG_BASES = {"e": 1.0, "10": math.log(10), "2": math.log(2)}
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ def from_lists(
     """
     nbest = NBest([clean_id(name) for name in ids], offsets_of(np.asarray(sizes)), texts, {})
     _check_shape(source, nbest, len(scores))
+    if answers := set(filter(names_an_answer, scores)):
+        names = shorten(", ".join(sorted(answers)))
+        notes.info(f"{source.path}: ignoring the column {names}, which is made from the references")
+        scores = {name: column for name, column in scores.items() if name not in answers}
+        first_pass = {name: w for name, w in (first_pass or {}).items() if name not in answers}
     if scores:
         factor, nbest.assumptions = _interpret(source, convention)
         for name, column in scores.items():
@@ -139,7 +145,7 @@ def _interpret(source: Source, convention: Convention) -> tuple[float, dict[str,
     """The factor that turns written scores into natural logs, and what it assumes."""
     sign, base = source.options.sign, source.options.log_base
     costs = sign == "cost" if sign else convention.costs
-    nats = _LOG_BASES[base] if base else convention.nats
+    nats = LOG_BASES[base] if base else convention.nats
     return -nats if costs else nats, {
         "sign": "costs (lower is better), negated" if costs else "higher is better",
         "log_base": base or convention.log_base,

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmtrain.runtime.console import notes
+from rescore.formats.answers import names_an_answer
 from rescore.formats.assemble import MAX_COLUMNS, leads
 from rescore.formats.source import Source
 from rescore.nbest import NBest
@@ -16,7 +17,7 @@ _FLOOR = 1e8
 
 def part_columns(source: Source, rows: list[dict[str, float]]) -> dict[str, NDArray[np.float64]]:
     """Make a `first_pass_NAME` column of each part. A part that a row lacks is zero."""
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys(name for row in rows for name in row if not names_an_answer(name))
     if len(names) > MAX_COLUMNS:
         raise source.fault(f"has {len(names)} score columns; the limit is {MAX_COLUMNS}")
     return {f"first_pass_{name}": np.array([row.get(name, 0.0) for row in rows]) for name in names}

@@ -44,7 +44,7 @@ def read_nbest(
         beam_size: The rows in each NeMo list, if the references do not settle it.
         columns: New names for the columns of a table, as in `{"Sentence": "text"}`.
     """
-    _check_options(sign, log_base, first_pass_lm_weight, beam_size)
+    check_options(sign, log_base, first_pass_lm_weight, beam_size)
     references = None
     if ref is not None:
         source = Source(ref, ReadOptions(encoding))
@@ -60,13 +60,21 @@ def read_nbest(
         ids_in_order(references) if references else None,
     )
     nbest = read_lists(Source(path, options), format)
+    given = {
+        "format": "rescore's own" if "rescored" in nbest.scores else nbest.assumptions["format"],
+        "sign": sign,
+        "log_base": log_base,
+        "first_pass_lm_weight": first_pass_lm_weight,
+        "columns": options.columns or None,
+    }
+    nbest.reading = {key: value for key, value in given.items() if value is not None}
     if references:
         attach_references(nbest, references)
     return nbest
 
 
-def _check_options(
-    sign: str | None, log_base: str | None, weight: float | None, beam_size: int | None
+def check_options(
+    sign: str | None, log_base: str | None, weight: float | None, beam_size: int | None = None
 ) -> None:
     if sign not in (None, "score", "cost"):
         raise InputError(f"the sign must be 'score' or 'cost', not {sign!r}")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmtrain.runtime.console import notes
+from rescore.formats.answers import names_an_answer
 from rescore.formats.assemble import Convention, from_rows, leads
 from rescore.formats.delimited import find_header, plain_name, read_table
 from rescore.formats.source import Source, clean_id, shorten
@@ -27,8 +28,7 @@ _ROLES = {
     "total": rf"total|(?:total_)?{_MEASURE}",
 }
 _LABELS = ("id", "text", "rank", "ref", "speaker")
-# A column of error counts would let the tuner read off the answer.
-_OTHER_SCORE = re.compile(rf"(?!.*(?:wer|cer|err|oracle|bleu)).*_{_MEASURE}")
+_OTHER_SCORE = re.compile(rf".*_{_MEASURE}")
 _SPACES: dict[int, str | None] = dict.fromkeys(map(ord, " \u00a0\u202f"))
 _DECIMAL_POINT = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|-inf")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d+)?(?:[eE][-+]?\d+)?|-inf")
@@ -48,7 +48,7 @@ def _role(source: Source, header: str) -> str:
     for role, pattern in _ROLES.items():
         if role not in chosen.values() and re.fullmatch(pattern, name):
             return role
-    return name if _OTHER_SCORE.fullmatch(name[-100:]) else "ignore"
+    return name if _OTHER_SCORE.fullmatch(name[-100:]) and not names_an_answer(name) else "ignore"
 
 
 def _find_header(source: Source) -> tuple[str, str] | None:

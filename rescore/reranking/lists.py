@@ -16,6 +16,7 @@ from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.significance import Groups, group_by_speaker
 from rescore.metrics.truth import Truth
 from rescore.nbest import NBest
+from rescore.reranking.overlap import Marks, mark_utterances
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
 
@@ -63,8 +64,14 @@ class Lists:
         """Each utterance's reference, normalised as `texts` are."""
         return self.rules.apply([text or "" for text in self.truth.written])
 
+    @cached_property
+    def marks(self) -> Marks:
+        """By which each labelled utterance is recognised in another set."""
+        scores = self.nbest.total(decoder_weights(self.nbest)).tolist()
+        return mark_utterances(self.nbest, self.truth.written, scores)
+
     def fingerprints(self, references: list[str] | None = None) -> list[str]:
-        """Each utterance's identity. Ids alone will not do: some formats number from zero."""
+        """What `digest` hashes of each utterance."""
         firsts = [self.texts[row] for row in self.nbest.starts.tolist()]
         rows = zip(self.nbest.ids, firsts, references or self.references, strict=True)
         return list(map("\t".join, rows))

@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from lmtrain.arrays import Longs
+from lmtrain.formats.fingerprint import fingerprint
+from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath, atomic_output, write_all, write_text
 from rescore.formats import write_jsonl, write_kaldi_text
 from rescore.formats.recognition import paused_collector
 from rescore.metrics.analysis import analyse_choices
 from rescore.metrics.truth import Metric
 from rescore.metrics.wer import count_errors
-from rescore.report.analysis import analysis_files
+from rescore.report.analysis import ANALYSIS_FILES, analysis_files
 from rescore.reranking.diagnosis import inspect
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists, decoder_weights
@@ -70,7 +72,7 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
 def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]:
     """Write `FILES` and, with references, the error analysis. Returns the report.
 
-    No file appears until all are whole.
+    No file appears until all are whole. Without references, an earlier run's analysis is deleted.
     """
     report = summarise(result, seed=seed)
     analysis = (
@@ -78,6 +80,7 @@ def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]
         if result.lists.labels
         else {}
     )
+    stale = [] if analysis else _earlier_analysis(Path(folder))
     with ExitStack() as stack:
         best, nbest, weights, summary = [
             stack.enter_context(atomic_output(Path(folder, name))) for name in FILES
@@ -85,9 +88,29 @@ def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]
         write_kaldi_text(result.best, best)
         write_jsonl(result.reranked(), nbest)
         result.weights.save(weights)
+        paths = {name: stack.enter_context(atomic_output(Path(folder, name))) for name in analysis}
+        write_all({paths[name]: data for name, data in analysis.items()})
+        report["analysis_files"] = {name: fingerprint(path) for name, path in paths.items()}
         write_text(summary, json.dumps(report, indent=2) + "\n")
-        write_all({Path(folder, name): data for name, data in analysis.items()})
+    for path in stale:
+        path.unlink(missing_ok=True)
+    others = [name for name in ANALYSIS_FILES if Path(folder, name).exists()]
+    if others and not analysis:
+        notes.warning(f"{folder}: left {', '.join(others)} alone; this run did not write them")
     return report
+
+
+def _earlier_analysis(folder: Path) -> list[Path]:
+    """The analysis files that the folder's report owns, unless they have been changed since."""
+    paths = [folder / name for name in ANALYSIS_FILES if (folder / name).is_file()]
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        report = json.loads((folder / "report.json").read_bytes())
+        if "analysis_files" in report:
+            return [p for p in paths if report["analysis_files"].get(p.name) == fingerprint(p)]
+        # `compare` and earlier releases keep no record, but write all the files with the report.
+        if "first_pass_wer" in report and len(paths) == len(ANALYSIS_FILES):
+            return paths
+    return []
 
 
 def explain(lists: Lists, picks: Mapping[str, Longs], metric: Metric) -> dict[str, str | bytes]:

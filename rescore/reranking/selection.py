@@ -7,8 +7,8 @@ import numpy as np
 
 from lmtrain.arrays import Floats, Longs
 from lmtrain.runtime.console import progress
-from rescore.metrics.edits import pairwise_distances
 from rescore.nbest import NBest, log_softmax
+from rescore.reranking.distances import list_distances
 
 MBR_DEPTH = 50
 """The most probable hypotheses of a list that MBR weighs, since the work is quadratic in them."""
@@ -31,7 +31,7 @@ def order_by_risk(nbest: NBest, tokens: Sequence[Sequence[str]], log_posteriors:
     order = order_by_score(nbest, log_posteriors)
     for start, end in progress(pairwise(nbest.offsets.tolist()), "MBR", len(nbest.ids)):
         rows = order[start : min(end, start + MBR_DEPTH)]
-        risks = pairwise_distances([tokens[row] for row in rows.tolist()]) @ posteriors[rows]
+        risks = list_distances([tokens[row] for row in rows.tolist()]) @ posteriors[rows]
         rows[:] = rows[np.argsort(risks.round(12), kind="stable")]
     return order
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import Literal
 
 import numpy as np
@@ -12,18 +13,21 @@ from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
 from rescore.metrics.truth import Metric, check_metric
-from rescore.nbest import NBest, spread
+from rescore.nbest import NBest
+from rescore.reranking.answers import without_answers
 from rescore.reranking.columns import check_coverage, name_scorers, with_columns
 from rescore.reranking.lists import (
     DERIVED,
     RANK,
     RESCORED,
-    WORD_COUNT,
     Lists,
     decoder_weights,
     scored_alike,
 )
+from rescore.reranking.overlap import among
 from rescore.reranking.selection import order_rows
+from rescore.reranking.settings import check_settings
+from rescore.reranking.untuned import guess_weights
 from rescore.reranking.weights import Weights
 from rescore.scorers import Coverage, Scorer
 from rescore.text.error_rule import ErrorRule
@@ -31,8 +35,6 @@ from rescore.text.error_rule import ErrorRule
 Method = Literal["dev", "cross-validation", "saved", "untuned"]
 
 FOLDS = 5
-UNTUNED_SPREAD = 0.7
-"""Untuned, the language models vary this much within a list, relative to the first pass."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Tuning:
     method: Method
     description: str
     held_out: bool = True
-    """False only if saved weights meet the very lists they were tuned on."""
+    """False only if saved weights meet utterances that they were tuned on."""
 
 
 @dataclass
@@ -93,23 +95,24 @@ def rerank(
     """Rerank prepared lists with language models.
 
     The weights are `weights`, or are tuned on `dev` to minimise `metric`. With neither, they are
-    cross-validated if the lists have references, and otherwise guessed from the scores' scale.
+    cross-validated if the lists have references, and otherwise guessed from the scores.
     `metric` is by default that of `weights`, or WER. The report is about it too.
-    `force` accepts a model that seems unable to read the lists.
+    `force` accepts a model that seems unable to read the lists, or is not the weights' own.
     """
     if dev is not None and weights is not None:
         raise InputError("give either dev lists to tune on or saved weights, not both")
     metric = metric or (weights.metric if weights else "wer")
     check_metric(metric)
-    lists, dev = scored_alike(lists, dev)
+    lists, dev = without_answers(*scored_alike(lists, dev))
     unseen = None if dev is None else _usable_dev(dev, lists)
-    scorers = weights.scorers(lms) if weights else name_scorers(lms, lists)
+    scorers = weights.scorers(lms, force) if weights else name_scorers(lms, lists)
+    force = force or bool(weights and weights.force_lm)
     coverage = {name: check_coverage(lm, lists.texts, force) for name, lm in scorers.items()}
     nbest = with_columns(lists, scorers)
 
     folds = None
     if weights:
-        tuning = _reuse(weights, lists)
+        weights, tuning = weights.for_models(scorers), _reuse(weights, lists)
     elif dev is not None and unseen is not None:
         weights = tune(dev, with_columns(dev, scorers), scorers, metric, unseen)
         tuning = Tuning(
@@ -123,9 +126,10 @@ def rerank(
         notes.info(f"no separate dev set: each figure is {tuning.description}")
     else:
         weights = _untuned(lists, nbest, scorers)
-        tuning = Tuning("untuned", "not tuned, but guessed from the scale of the scores")
+        tuning = Tuning("untuned", "not tuned, but guessed from how the scores agree")
         notes.warning(f"the weights are {tuning.description}; give --dev and --dev-ref to tune")
 
+    weights = replace(weights, force_lm=any(each.problem for each in coverage.values()))
     totals, log_posteriors = weights.score(nbest)
     if folds is not None:
         for fold in range(folds.max() + 1):
@@ -168,7 +172,18 @@ def tune(
         if lists.truth.rule.turkish
         else lists.rules
     )
-    return Weights(found, _specs(scorers), scale, rules, lists.duplicates, lists.digest, metric)
+    marks = lists.marks if use is None else compress(lists.marks, use)
+    return Weights(
+        found,
+        {},
+        scale,
+        rules,
+        lists.duplicates,
+        lists.digest,
+        metric,
+        reading=lists.nbest.reading,
+        tuning_marks=" ".join(chain.from_iterable(marks)),
+    ).for_models(scorers)
 
 
 def assign_folds(lists: Lists) -> Longs:
@@ -186,10 +201,6 @@ def assign_folds(lists: Lists) -> Longs:
     return folds[lists.groups.index]
 
 
-def _specs(scorers: Mapping[str, Scorer]) -> dict[str, str]:
-    return {name: scorer.spec for name, scorer in scorers.items()}
-
-
 def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
     """The dev utterances that are not being scored, or None if that leaves under half."""
     ours, theirs = (set(each.nbest.scores) - set(DERIVED) for each in (lists, dev))
@@ -198,8 +209,7 @@ def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
             f"the dev lists have the scores {sorted(theirs)} and the others {sorted(ours)}; "
             "tune on lists from the same decoder"
         )
-    tested = set(lists.fingerprints() if lists.labels else ())
-    unseen = np.array([fingerprint not in tested for fingerprint in dev.fingerprints()])
+    unseen = ~among(dev.marks, set(chain.from_iterable(lists.marks if lists.labels else ())))
     if unseen.all():
         return unseen
     fact = f"{(~unseen).sum()} of {len(unseen)} dev utterances are also being scored"
@@ -211,23 +221,21 @@ def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
 
 
 def _reuse(weights: Weights, lists: Lists) -> Tuning:
+    check_settings(weights, lists)
     if unweighted := sorted(lists.nbest.scores.keys() - weights.columns.keys() - set(DERIVED)):
         notes.warning(f"the weights say nothing of {', '.join(unweighted)}, which will be ignored")
-    if lists.labels and weights.were_tuned_on(lists):
-        description = "tuned on these very lists, so the error rate is not a held-out result"
+    if lists.labels and (seen := weights.overlap(lists)):
+        description = (
+            f"tuned on {seen:,} of these {len(lists.nbest.ids):,} utterances, "
+            "so the error rate is not a held-out result"
+        )
         notes.warning(f"the weights were {description}; drop --weights to cross-validate")
         return Tuning("saved", description, held_out=False)
     return Tuning("saved", "saved from an earlier tuning")
 
 
 def _untuned(lists: Lists, nbest: NBest, scorers: Mapping[str, Scorer]) -> Weights:
-    """Give the models a fixed share of the first pass's spread, whatever its units."""
-    columns = dict(decoder_weights(lists.nbest))
-    if not spread(nbest.total(columns), nbest.offsets):
-        columns[RANK] = 1.0
-    width = spread(nbest.total(columns), nbest.offsets) or 1.0
-    for name in scorers:
-        lm_width = spread(nbest.scores[name], nbest.offsets)
-        columns[name] = UNTUNED_SPREAD * width / lm_width / len(scorers) if lm_width else 0.0
-    columns[WORD_COUNT] = 0.0
-    return Weights(columns, _specs(scorers), 1.0, lists.rules, lists.duplicates)
+    columns = guess_weights(lists.nbest, {name: nbest.scores[name] for name in scorers})
+    return Weights(
+        columns, {}, 1.0, lists.rules, lists.duplicates, reading=lists.nbest.reading
+    ).for_models(scorers)

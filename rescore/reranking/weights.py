@@ -3,8 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from numbers import Real
 from typing import Any, get_args
@@ -14,9 +14,13 @@ from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath, read_text, write_text
 from lmtrain.text.policy import Case, TextPolicy
+from rescore.formats.assemble import LOG_BASES
+from rescore.formats.reader import check_options
 from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import NBest, log_softmax
 from rescore.reranking.lists import RANK, Duplicates, Lists, digest_of
+from rescore.reranking.model_paths import found_from, is_missing, relative_to
+from rescore.reranking.overlap import among
 from rescore.scorers import Scorer, load_scorer
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import TextRules
@@ -37,11 +41,19 @@ class Weights:
     rules: TextRules = field(default_factory=TextRules)
     duplicates: Duplicates = "max"
     tuned_on: str | None = None
-    """A hash of the tuning set, by which a figure tuned on itself is recognised."""
+    """A hash of the whole tuning set. Files without `tuning_marks` are recognised by it."""
     metric: Metric = "wer"
     """What tuning minimised."""
     version: int = VERSION
     """Weights of version 1 keep the spelling and the MBR under which they were tuned."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Of each column's model, where it has one."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How the tuning lists were read, as in `NBest.reading`."""
+    tuning_marks: str = field(default="", repr=False)
+    """The `Lists.marks` of the utterances that were tuned on, with spaces between them."""
+    force_lm: bool = False
+    """Whether a model was accepted although it seemed unable to read the lists."""
 
     def __post_init__(self) -> None:
         self.columns = {name: _number(name, weight) for name, weight in self.columns.items()}
@@ -64,7 +76,29 @@ class Weights:
         used = {name: weight for name, weight in self.columns.items() if weight}
         return used in ({name: w for name, w in first_pass.items() if w}, {RANK: 1.0})
 
-    def were_tuned_on(self, lists: Lists) -> bool:
+    @property
+    def nats(self) -> float:
+        """What `--sign` and `--log-base` said that one unit of the decoder's scores is."""
+        nats = LOG_BASES[self.reading.get("log_base", "e")]
+        return -nats if self.reading.get("sign") == "cost" else nats
+
+    def for_models(self, scorers: Mapping[str, Scorer]) -> "Weights":
+        """These weights, naming these models."""
+        return replace(
+            self,
+            models={column: scorer.spec for column, scorer in scorers.items()},
+            fingerprints={
+                column: lm.fingerprint for column, lm in scorers.items() if lm.fingerprint
+            },
+        )
+
+    def overlap(self, lists: Lists) -> int:
+        """How many of these labelled utterances the weights were tuned on."""
+        if self.tuning_marks:
+            return int(among(lists.marks, set(self.tuning_marks.split())).sum())
+        return len(lists.nbest.ids) if self._has_digest_of(lists) else 0
+
+    def _has_digest_of(self, lists: Lists) -> bool:
         if self.version > 1 or self.tuned_on in (None, lists.digest):
             return self.tuned_on == lists.digest
         # Version 1 hashed the references after fitting their case and punctuation to the lists.
@@ -80,10 +114,13 @@ class Weights:
             map(split_words if metric == "wer" else rule.characters, rule.apply(lists.nbest.texts))
         )
 
-    def scorers(self, lms: Sequence[StrPath | Scorer] = ()) -> dict[str, Scorer]:
+    def scorers(
+        self, lms: Sequence[StrPath | Scorer] = (), force: bool = False
+    ) -> dict[str, Scorer]:
         """Open the models by column. `lms` replace the saved ones, matched by name or in order.
 
         Weights that name no models give theirs to the columns `lm1`, `lm2` and so on.
+        Another model under a saved name is taken for an accident, and refused unless `force`.
         """
         numbered = [name for name in self.columns if re.fullmatch(r"lm\d+", name)]
         columns = list(self.models) or (sorted(numbered, key=lambda c: int(c[2:])) if lms else [])
@@ -95,34 +132,68 @@ class Weights:
                 f"({', '.join(self.models.values() or columns) or 'they have no column lm1'}) "
                 f"but {len(lms)} were given; give the same number, or tune again"
             )
+        for spec in () if lms else filter(is_missing, self.models.values()):
+            raise InputError(
+                f"{spec}: the weights' model is not there; put it beside the weights file, "
+                "or say where it is with --lm"
+            )
         scorers = [load_scorer(lm) for lm in lms or self.models.values()]
         if self.version == 1:
             scorers = [scorer.as_in_version_1() for scorer in scorers]
         if not self.models:
             return dict(zip(columns, scorers, strict=True))
+        found = self._match(scorers)
+        for column, scorer in found.items():
+            self._check_model(column, scorer, force)
+        return found
+
+    def _match(self, scorers: list[Scorer]) -> dict[str, Scorer]:
+        """By fingerprint, then by path, then by file name, and then in order."""
+        tests: list[Callable[[str, Scorer], bool]] = [
+            lambda column, lm: lm.fingerprint == self.fingerprints.get(column, ""),
+            lambda column, lm: lm.spec == self.models[column],
+            self._same_name,
+            lambda column, lm: True,
+        ]
         found: dict[str, Scorer] = {}
-        # The same path, then the same file name, then whatever is left.
-        for label in (str, os.path.basename, lambda spec: ""):
-            for column, spec in self.models.items():
-                alike = [scorer for scorer in scorers if label(scorer.spec) == label(spec)]
-                if alike and column not in found:
-                    found[column] = alike[0]
-                    scorers.remove(alike[0])
-        for column, spec in self.models.items():
-            if os.path.basename(spec) != os.path.basename(found[column].spec):
-                notes.warning(f"using {found[column].name} with the weight tuned for {spec}")
+        for fits, column in product(tests, self.models):
+            alike = [scorer for scorer in scorers if fits(column, scorer)]
+            if alike and column not in found:
+                found[column] = alike[0]
+                scorers.remove(alike[0])
         return {column: found[column] for column in self.models}
 
+    def _same_name(self, column: str, scorer: Scorer) -> bool:
+        return os.path.basename(scorer.spec) == os.path.basename(self.models[column])
+
+    def _check_model(self, column: str, scorer: Scorer, force: bool) -> None:
+        saved, named = self.fingerprints.get(column), self._same_name(column, scorer)
+        same = saved == scorer.fingerprint if saved and scorer.fingerprint else named
+        if named and not same and not force:
+            raise InputError(
+                f"{scorer.spec}: is not the model that the weights were tuned with (its "
+                f"fingerprint is {scorer.fingerprint}, not {saved}); restore that one, tune again, "
+                "or pass --force-lm"
+            )
+        if not same:
+            notes.warning(f"using {scorer.name} with the weight tuned for {self.models[column]}")
+
     def save(self, path: StrPath) -> None:
+        """Write the weights, naming each model relative to `path`."""
+        folder = _folder_of(path)
         saved = {
             "version": self.version,
             "weights": self.columns,
-            "models": self.models,
+            "models": {column: relative_to(folder, spec) for column, spec in self.models.items()},
+            "fingerprints": self.fingerprints,
+            "force_lm": self.force_lm,
             "posterior_scale": self.posterior_scale,
             "text": self.rules.as_dict(),
             "duplicates": self.duplicates,
-            "tuned_on": self.tuned_on,
+            "reading": self.reading,
             "metric": self.metric,
+            "tuned_on": self.tuned_on,
+            "tuning_marks": self.tuning_marks,
         }
         write_text(path, json.dumps(saved, indent=2) + "\n")
 
@@ -131,7 +202,7 @@ class Weights:
         """Read a weights file. Only `weights` is required, so that one can be typed by hand."""
         text = read_text(path, encoding).replace("\xa0", " ")
         try:
-            return _parse(json.loads(text, object_pairs_hook=_without_repeats))
+            weights = _parse(json.loads(text, object_pairs_hook=_without_repeats))
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}:{error.lineno}: is not JSON ({error.msg}, column {error.colno}); "
@@ -139,6 +210,15 @@ class Weights:
             ) from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from error
+        folder = _folder_of(path)
+        weights.models = {
+            column: found_from(folder, spec) for column, spec in weights.models.items()
+        }
+        return weights
+
+
+def _folder_of(path: StrPath) -> str:
+    return os.path.dirname(os.path.realpath(path))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -173,7 +253,36 @@ def _parse(saved: Any) -> Weights:
     rules = _parse_rules(_field(saved, "text", {}))
     tuned_on, metric = _field(saved, "tuned_on", "") or None, _field(saved, "metric", "wer")
     check_metric(metric)
-    return Weights(columns, models, scale, rules, duplicates, tuned_on, metric, int(version))
+    return Weights(
+        columns,
+        models,
+        scale,
+        rules,
+        duplicates,
+        tuned_on,
+        metric,
+        int(version),
+        fingerprints=_texts(saved, "fingerprints"),
+        reading=_parse_reading(_field(saved, "reading", {})),
+        tuning_marks=_field(saved, "tuning_marks", ""),
+        force_lm=_field(saved, "force_lm", False),
+    )
+
+
+def _parse_reading(saved: dict[str, Any]) -> dict[str, Any]:
+    reading = {key: _field(saved, key, "") or None for key in ("format", "sign", "log_base")}
+    weight = saved.get("first_pass_lm_weight")
+    weight = None if weight is None else _number("first_pass_lm_weight", weight)
+    check_options(reading["sign"], reading["log_base"], weight)
+    reading |= {"first_pass_lm_weight": weight, "columns": _texts(saved, "columns") or None}
+    return {key: value for key, value in reading.items() if value is not None}
+
+
+def _texts(saved: dict[str, Any], key: str) -> dict[str, str]:
+    found: dict[str, str] = _field(saved, key, {})
+    if not all(isinstance(value, str) for value in found.values()):
+        raise InputError(f'"{key}" must give a text for each entry')
+    return found
 
 
 def _parse_rules(text: dict[str, Any]) -> TextRules:
@@ -185,9 +294,7 @@ def _parse_rules(text: dict[str, Any]) -> TextRules:
     noise = _field(text, "noise", [])
     if not all(isinstance(token, str) for token in noise):
         raise InputError('"noise" must be a list of tokens')
-    word_map = _field(text, "word_map", {})
-    if not all(isinstance(replacement, str) for replacement in word_map.values()):
-        raise InputError('"word_map" must give a text for each word')
+    word_map = _texts(text, "word_map")
     # A normalizer's name is only ever looked up among the installed plugins.
     normalizer, language = (_field(text, key, "") or None for key in ("normalizer", "language"))
     exact = _field(text, "exact", False)

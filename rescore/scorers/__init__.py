@@ -13,6 +13,9 @@ from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath
 from rescore.runtime import plugins
 
+PLUGIN_SPEC = re.compile(r"([\w.-]{2,}):(.*)")
+"""Two letters or more, so that a Windows drive is not taken for a plugin."""
+
 
 @dataclass
 class Coverage:
@@ -40,6 +43,8 @@ class Scorer(ABC):
 
     spec: str = ""
     """What `load_scorer` needs to open this scorer again."""
+    fingerprint: str | None = None
+    """Changes whenever the model does. Saved weights refuse a model whose fingerprint is new."""
 
     @abstractmethod
     def score(self, texts: Sequence[str]) -> ArrayLike:
@@ -71,8 +76,7 @@ def load_scorer(lm: StrPath | Scorer) -> Scorer:
     if isinstance(lm, Scorer):
         return lm
     spec = os.fspath(lm)
-    # Two letters or more, so that a Windows drive is not taken for a plugin.
-    match = None if os.path.exists(spec) else re.fullmatch(r"([\w.-]{2,}):(.*)", spec)
+    match = None if os.path.exists(spec) else PLUGIN_SPEC.fullmatch(spec)
     plugin, argument = match.groups() if match else ("ngram", spec)
     scorer = plugins.load("scorers", plugin)(argument)
     if not isinstance(scorer, Scorer):

@@ -2,14 +2,17 @@
 
 import functools
 import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.errors import InputError, require
+from lmtrain.formats.fingerprint import fingerprint
 from lmtrain.runtime.console import notes, progress
 from lmtrain.text.policy import EOS
 from rescore.scorers import Coverage, Scorer, WordScore
@@ -24,6 +27,7 @@ TREE_NODES = 256
 GPU_LOGITS = 1 << 28
 """The most logits in one batch on a GPU (1 GiB in float32). On a CPU a batch is one tree."""
 _OPTIONS = ("case", "device", "dtype")
+_MODEL_FILES = ("*.safetensors", "pytorch_model*.bin", "config.json", "tokenizer.*")
 _PRONOUN = re.compile(r"(?<!\S)i(?![^\s'])")
 
 
@@ -50,7 +54,12 @@ def load(argument: str) -> "HuggingFaceScorer":
         raise InputError(f"hf:{name}: cannot load it as a causal model: {cause}") from error
     if model.device.type == "cpu" and dtype == "float32":
         use_onednn(model)
-    return HuggingFaceScorer(model, tokenizer, case=options.get("case", "sentence"))
+    scorer = HuggingFaceScorer(model, tokenizer, case=options.get("case", "sentence"))
+    if os.path.isdir(name):
+        scorer.spec = ",".join([f"hf:{os.path.abspath(name)}", *settings])
+        files = (file for pattern in _MODEL_FILES for file in Path(name).glob(pattern))
+        scorer.fingerprint = fingerprint(*sorted(files))
+    return scorer
 
 
 def use_onednn(model: Any) -> None:
@@ -65,15 +74,18 @@ def use_onednn(model: Any) -> None:
     if not (vectorised and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return
 
-    def linear(weight: "Tensor", bias: "Tensor | None", x: "Tensor") -> "Tensor":
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-
     for module in model.modules():
         if type(module) is Conv1D:
             module.weight.data = module.weight.data.T.contiguous().T
-            module.forward = functools.partial(linear, module.weight.T, module.bias)  # type: ignore[method-assign]
+            module.forward = functools.partial(_linear, module.weight.T, module.bias)  # type: ignore[method-assign]
         elif type(module) is torch.nn.Linear:
-            module.forward = functools.partial(linear, module.weight, module.bias)  # type: ignore[method-assign]
+            module.forward = functools.partial(_linear, module.weight, module.bias)  # type: ignore[method-assign]
+
+
+def _linear(weight: "Tensor", bias: "Tensor | None", x: "Tensor") -> "Tensor":
+    import torch
+
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
 def sentence_case(text: str) -> str:

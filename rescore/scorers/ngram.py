@@ -1,15 +1,19 @@
 """An n-gram model: a KenLM binary, or an ARPA file of any dialect and order."""
 
-import copy
 import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lmtrain.arrays import Floats, Ints
+from lmtrain.errors import InputError
+from lmtrain.formats.fingerprint import fingerprint
+from lmtrain.formats.kenlm.mapped import MappedModel
 from lmtrain.formats.opening import open_model
+from lmtrain.models.interface import LanguageModel
 from lmtrain.runtime.files import StrPath
 from lmtrain.text.policy import EOS
 from rescore.runtime.parallel import map_blocks
@@ -32,7 +36,11 @@ class NgramScorer(Scorer):
 
     def __init__(self, path: StrPath) -> None:
         self.spec = os.path.abspath(path)
-        self.model = model = open_model(path)
+        self._adopt(open_model(path))
+        self.fingerprint = fingerprint(path)
+
+    def _adopt(self, model: LanguageModel) -> None:
+        self.model = model
         model.score([])  # Loads the kernels now, and not in each forked process or on first use.
         self.spelling = Spelling(model)
         unigrams = model.unigrams.astype(np.float64)
@@ -45,9 +53,21 @@ class NgramScorer(Scorer):
         self._may_change[[0, *model.ids(list(self.spelling.rare))]] = True
 
     def as_in_version_1(self) -> "NgramScorer":
-        scorer = copy.copy(self)
-        scorer.spelling = self.spelling.as_in_version_1()
+        scorer = object.__new__(type(self))
+        vars(scorer).update(vars(self), spelling=self.spelling.as_in_version_1())
         return scorer
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A binary travels as its path. The tables and caches are made again."""
+        return self.model, self.spec, self.fingerprint, self.spelling.version_1
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        model, self.spec, self.fingerprint, version_1 = state
+        if isinstance(model, MappedModel) and fingerprint(model.path) != self.fingerprint:
+            raise InputError(f"{self.spec}: has changed since it was pickled; open it again")
+        self._adopt(model)
+        if version_1:
+            self.spelling = self.spelling.as_in_version_1()
 
     def _encode(self, texts: Sequence[str]) -> Ints:
         """The ids of the texts as the model spells them. Most need no change."""

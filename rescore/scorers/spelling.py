@@ -24,7 +24,7 @@ _TAG = re.compile(r" (?:<[^ ]*>|\[[^ ]*\])(?= )")
 _IN_CONTEXT = "\n"
 _CACHED_WORDS = 1 << 18
 _ENOUGH_TOKENS = 100
-"""Below this, a few rare words can look like a mismatch."""
+"""Below this, a few spelled letters can look like lists of characters."""
 
 T = TypeVar("T")
 Spelled = tuple[tuple[str, ...], str | None]
@@ -100,13 +100,13 @@ class Spelling:
         controls = any("\x7f" <= letter <= "\xa0" for letter in letters)
         self._encoded = controls and min(letters) >= "d"
         self._usual, self.rare = usual_casings(words, _unigram_of(model))
-        self._version_1 = False
+        self.version_1 = False
         self._forget()
 
     def as_in_version_1(self) -> "Spelling":
         """Version 1 weights were tuned with tags and other apostrophes as unknown words."""
         spelling = copy.copy(self)
-        spelling._version_1 = True
+        spelling.version_1 = True
         spelling._forget()
         return spelling
 
@@ -166,7 +166,7 @@ class Spelling:
             return (usual,), "re-cased"
         if is_noise(word):
             return (), "noise labels skipped"
-        if not self._version_1 and (respelled := self._respell(word, caseless)):
+        if not self.version_1 and (respelled := self._respell(word, caseless)):
             return respelled
         if self._characters and word in _BOUNDARIES:
             return tuple(self._boundary), "word boundaries respelled"
@@ -221,7 +221,7 @@ class Spelling:
         if not tokens:
             return None
         enough = len(tokens) >= _ENOUGH_TOKENS
-        mostly_unknown = rate > (0.5 if enough else 0.9)
+        mostly_unknown = rate > 0.5
         shown = ", ".join(repr(word[:30]) for word in self._examples)
         remedy = "use a model trained on the units that the lists hold"
         if self._characters and (self._encoded or mostly_unknown) and rate > 0:

@@ -17,6 +17,8 @@ from rescore import (
     rerank,
     summarise,
 )
+from rescore.metrics.edits import pairwise_distances
+from rescore.reranking import distances
 from rescore.reranking.selection import MBR_SHARPNESS
 from rescore.reranking.stages import assign_folds
 from tests.rescore.toys import GrammarScorer, edit_distance, make_nbest, noisy_lists
@@ -208,3 +210,49 @@ def test_the_rescorer_refuses_bad_lists(texts, scores):
 def test_the_rescorer_refuses_a_weight_that_is_not_finite():
     with pytest.raises(InputError, match="finite"):
         Rescorer({"acoustic": math.nan})
+
+
+class Unsuitable(Scorer):
+    def score(self, texts):
+        return [random.Random(text).gauss(0, 1) for text in texts]
+
+
+def test_untuned_weights_follow_a_model_as_far_as_it_suits():
+    nbest = noisy_lists(1, 600)
+    labelled, unlabelled = prepare(nbest), prepare(nbest, {})
+    assert (rerank(unlabelled, [Unsuitable()]).picks != nbest.starts).mean() < 0.01
+    assert labelled.truth.wer(rerank(unlabelled, [LM]).picks) < 0.8 * labelled.truth.first_pass_wer
+
+
+def long_hypotheses(words, rate):
+    rng = random.Random(words)
+    said = [f"w{int(rng.paretovariate(0.5))}" for _ in range(words)]
+
+    def heard(word):
+        return rng.choice([[], ["x"], [word, "y"]]) if rng.random() < rate else [word]
+
+    return [[token for word in said for token in heard(word)] for _ in range(8)]
+
+
+@pytest.mark.parametrize(("rate", "excess"), [(0.002, 0), (0.05, 0.003), (0.3, 0.01)])
+def test_long_hypotheses_keep_their_distances(rate, excess):
+    tokens = long_hypotheses(3000, rate)
+    tokens += [tokens[1][:1200] + tokens[1][2000:], []] if excess else []
+    exact, found = pairwise_distances(tokens), distances.list_distances(tokens)
+    assert (exact <= found).all() and (found[:8, :8] <= (1 + excess) * exact[:8, :8]).all()
+    assert (found[0] == exact[0]).all()
+
+
+def test_the_work_of_mbr_is_linear_in_the_words(monkeypatch):
+    cells = []
+
+    def counting(tokens):
+        cells[-1] += sum(map(len, tokens)) ** 2
+        return pairwise_distances(tokens)
+
+    monkeypatch.setattr(distances, "pairwise_distances", counting)
+    for words in (2500, 10_000):
+        cells.append(0)
+        texts = list(map(" ".join, long_hypotheses(words, 0.05)))
+        Rescorer(ACOUSTIC, mbr=True).rerank(texts, np.zeros(8))
+    assert 0 < cells[1] < 4.5 * cells[0]

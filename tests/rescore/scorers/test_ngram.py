@@ -114,16 +114,32 @@ def test_a_model_that_cannot_read_the_lists_is_refused(tmp_path, model, lists, c
     assert rerank(prepare(nbest, {}), [lm], force=True).coverage["lm1"].problem
 
 
-def test_a_few_unknown_words_are_no_mismatch(tmp_path):
-    lists = prepare(make_nbest([[("the zebra", 0), ("a zebra", -1)]]))
-    assert rerank(lists, [scorer(tmp_path)]).coverage["lm1"].oov_rate == 0.75
+def test_a_model_must_know_half_of_the_words_however_few(tmp_path):
+    lm = scorer(tmp_path)
+    lists = prepare(make_nbest([[("the zebra", 0), ("my zebra", -1)]]))
+    assert rerank(lists, [lm]).coverage["lm1"].oov_rate == 0.5
+    with pytest.raises(InputError, match="75% of the lists' tokens"):
+        rerank(prepare(make_nbest([[("the zebra", 0), ("a zebra", -1)]])), [lm])
 
 
-def test_a_running_rescorer_warns_of_a_mismatch_once(tmp_path, caplog):
-    rescorer = Rescorer({"acoustic": 1, "lm1": 1}, [scorer(tmp_path, lambda text: "ġ Ĉ")])
-    for _ in range(3):
-        rescorer.rerank(["red fox"], [0])
-    assert caplog.text.count("NeMo") == 1
+def test_a_rescorer_refuses_a_model_that_cannot_read_the_lists(tmp_path):
+    weights, lm = {"acoustic": 1, "lm1": 1}, scorer(tmp_path, lambda text: "ġ Ĉ")
+    rescorer = Rescorer(weights, [lm])
+    for _ in range(300):
+        with pytest.raises(InputError, match="NeMo"):
+            rescorer.rerank(["red fox"], [0])
+    assert Rescorer(weights, [lm], force=True).rerank(["red fox"], [0])
+
+
+def test_a_tuned_rescorer_bears_a_rare_name_but_not_another_language(tmp_path):
+    weights = rerank(prepare(noisy_lists(1)), [scorer(tmp_path)]).weights
+    rescorer = Rescorer(weights)
+    for text in ["Siobhan", *TRAIN[:50], "Siobhan"]:
+        assert rescorer.rerank([text], [0])
+    rescorer = Rescorer(weights)
+    with pytest.raises(InputError, match="another language"):
+        for _ in range(70):
+            rescorer.rerank(["der rote fuchs"], [0])
 
 
 @pytest.mark.parametrize("model", [str, str.upper, str.capitalize, characters])
