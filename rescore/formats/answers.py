@@ -4,8 +4,8 @@ import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ANSWER = re.compile(
-    r"\b(?:[wcstpm]er|(?:n|num|word|char)?err(?:ors?|s)?|oracle|bleu|accuracy|levenshtein|edits|edit dist(?:ance)?"
-    r"|is correct)\b"
+    r"\b(?:[wcstpm]er|(?:n|num|word|char)?err(?:ors?|s)?|oracle|bleu|accuracy"
+    r"|levenshtein|edits|edit dist(?:ance)?|is correct)\b"
 )
 
 

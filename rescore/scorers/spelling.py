@@ -170,7 +170,7 @@ class Spelling:
             return respelled
         if self._characters and word in _BOUNDARIES:
             return tuple(self._boundary), "word boundaries respelled"
-        parts = _UNPUNCTUATED.tokens(word)
+        parts = [word] if word.isascii() and word.isalnum() else _UNPUNCTUATED.tokens(word)
         if self._characters and len(word) > 1 and not _is_tag(word):
             letters = [token for letter in word for token in self._word(letter, caseless)[0]]
             if any(letter in self.known for letter in letters):
@@ -184,7 +184,7 @@ class Spelling:
     def _respell(self, word: str, caseless: bool) -> Spelled | None:
         if "<" in word and (bare := DECODER_TAGS.sub("", word)) != word:
             return self._word(bare, caseless)[0], "decoder tags skipped"
-        for written in (word, word.replace("I", "ı")):
+        for written in (word, word.replace("I", "ı")) if "I" in word else (word,):
             key = _loosely(written)
             if usual := self._usual_form(key) or self._by_loose_form.get(key):
                 return (usual,), "apostrophes or Turkish casing respelled"
