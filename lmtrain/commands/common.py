@@ -40,7 +40,7 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("resources (these never change the result)")
     group.add_argument("--memory", metavar="SIZE", help="peak memory, such as 2G (default: 80%%)")
     group.add_argument("--threads", type=int, metavar="N", help="default: every core")
-    group.add_argument("--temp-dir", metavar="DIR", help="where shards spill")
+    group.add_argument("--temp-dir", metavar="DIR", help="for spill files (beside the output)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 

@@ -14,6 +14,11 @@ def add_parser(commands: common.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from lmtrain.runtime.files import check_outputs
+    from lmtrain.runtime.scratch import scratch_parent
+
+    check_outputs([args.output], [*args.texts, args.vocab])
+    args.temp_dir = args.temp_dir or scratch_parent(args.output)
     with lmtrain.count(args.texts, hold_out=False, **common.corpus_options(args)) as counts:
         lmtrain.write_counts(counts, args.output)
     common.show(

@@ -19,8 +19,10 @@ T = TypeVar("T")
 MAX_TRACKED_COUNT = 16
 """Counts-of-counts are exact below this. The last cell holds every larger count."""
 
-ESTIMATION_BYTES = 110
-"""An upper estimate of what smoothing and projecting a shard need for each of its n-grams."""
+
+def estimation_bytes(ngrams: int, words: int) -> int:
+    """An upper estimate of what smoothing and projecting a shard need."""
+    return 110 * ngrams + 48 * words
 
 
 @dataclass
@@ -100,9 +102,9 @@ class Counts:
     ) -> Iterable[T]:
         """Call `function(shard, *its arguments)` for each shard, and yield the results in order."""
         extras = extra_bytes or [0] * len(self.shards)
-        per_word = 48 * len(self.vocab)
+        words = len(self.vocab)
         tasks = [
-            (ESTIMATION_BYTES * shard.ngrams + per_word + extra, partial(function, shard, *values))
+            (estimation_bytes(shard.ngrams, words) + extra, partial(function, shard, *values))
             for shard, extra, *values in zip(self.shards, extras, *arguments, strict=True)
         ]
         self.space.expect(max(cost for cost, _ in tasks))

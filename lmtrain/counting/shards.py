@@ -29,6 +29,11 @@ class _Counted:
     held_out: Ints
 
 
+def counting_bytes(rows: int, depth: int, tagged: bool, words: int) -> int:
+    """An upper estimate of what counting a shard needs."""
+    return (56 + (60 if tagged else 44) * (depth - 1)) * rows + 24 * words
+
+
 def count_corpus(corpus: Corpus, space: Workspace) -> Counts:
     return count_without(corpus, space, [], 1)[0]
 
@@ -42,8 +47,10 @@ def count_without(
         corpus.order, size, corpus.tagged, corpus.weighted, tuple(blocks), stride, space.store
     )
     inboxes = [inbox(corpus.parcels, shard) for shard in range(len(partition))]
-    row_bytes = 56 + (60 if corpus.tagged else 44) * (corpus.depth - 1)
-    tasks = [(row_bytes * len(rows) + 24 * size, partial(job.count, rows)) for rows in inboxes]
+    tasks = [
+        (counting_bytes(len(rows), corpus.depth, corpus.tagged, size), partial(job.count, rows))
+        for rows in inboxes
+    ]
     space.expect(max(cost for cost, _ in tasks))
 
     unigrams = CountLevel(

@@ -1,25 +1,26 @@
 """Text to word ids. Blocks are tokenised independently and their vocabularies merged in order."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lmtrain.arrays import Ints, Longs
+from lmtrain.counting.lexicon import Lexicon
 from lmtrain.errors import InputError
 from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.text import BOS_ID, collapse_boundaries
 from lmtrain.options import MAX_ORDER
 from lmtrain.runtime.storage import Store, Stored
 from lmtrain.runtime.workspace import Workspace
-from lmtrain.text.policy import WORD_BOUNDARY, TextPolicy
+from lmtrain.text.policy import UNK, WORD_BOUNDARY, TextPolicy
 from lmtrain.text.reading import BLOCK_BYTES, Block, Texts, corpus_blocks
-from lmtrain.text.vocab import N_MARKERS, WordTable
+from lmtrain.text.vocab import MARKERS, WordTable
 
 _ORDER_SAMPLE_BYTES = 1 << 15
-_BYTES_PER_WORD = 260
-"""What the driver holds for each vocabulary word: the word table and the unigram arrays."""
+_CHECKED_BYTES = 1 << 16
 
 
 @dataclass
@@ -53,6 +54,12 @@ class TokenStream:
     is_sorted: bool
     """Whether the lines are in alphabetical order, so that position says nothing of origin."""
 
+    def histories(self, new_id: Ints) -> Iterator[tuple[Ints, Ints, None]]:
+        """For each block, the word before each token and the word before that."""
+        for block in self.blocks:
+            tokens = np.concatenate([new_id.take(block.before[-2:]), block.tokens(new_id)])
+            yield tokens[1:-1], tokens[:-2], None
+
 
 @dataclass
 class _Tokenized:
@@ -65,24 +72,27 @@ class _Tokenized:
     descending_lines: int
 
 
-def tokenize(texts: Texts, policy: TextPolicy, encoding: str, space: Workspace) -> TokenStream:
-    table, counts = WordTable(), np.zeros(0, np.int64)
+def tokenize(
+    texts: Texts, policy: TextPolicy, encoding: str, lexicon: Lexicon, space: Workspace
+) -> TokenStream:
+    table, counts = lexicon.table, np.zeros(0, np.int64)
     blocks: list[TokenBlock] = []
     before = np.full(MAX_ORDER, BOS_ID, np.int32)
     position = ascending = descending = 0
-    cost = BLOCK_BYTES * (40 if policy.units == "chars" else 14)
+    cost = BLOCK_BYTES * (40 if policy.units == "chars" else 20)
+    space.plan(cost)
     tasks = (
         (cost, partial(_tokenize_block, block, policy, space.store))
         for block in corpus_blocks(texts, encoding)
     )
     for part in space.run(tasks, "reading"):
-        known, table_id = table.size, table.ids(part.words).copy()
-        hold_vocabulary(space, table.size - known)
+        table_id = lexicon.ids(part.words)
         if table.size > len(counts):
             counts = np.concatenate([counts, np.zeros(table.size, np.int64)])
         edges, size = table_id[part.edges], int(part.counts.sum())
         repeated = size > 0 and edges[0] == BOS_ID == before[-1]
-        counts[table_id] += part.counts
+        # Words that the lexicon had no room for share an id.
+        np.add.at(counts, table_id, part.counts.astype(np.int64))
         counts[BOS_ID] -= repeated
         size -= int(repeated)
         blocks.append(TokenBlock(part.local_ids, space.store.put(table_id), before, position, size))
@@ -92,10 +102,6 @@ def tokenize(texts: Texts, policy: TextPolicy, encoding: str, space: Workspace) 
     if not position:
         raise InputError(f"{_names(texts)}: holds no words")
     return TokenStream(table, counts[: table.size], blocks, ascending > 4 * descending + 20)
-
-
-def hold_vocabulary(space: Workspace, words: int) -> None:
-    space.expect(0, held_bytes=words * _BYTES_PER_WORD)
 
 
 def _names(texts: Texts) -> str:
@@ -128,13 +134,19 @@ def local_ids(block: Block, policy: TextPolicy, line_end: bytes = b"") -> tuple[
 
 def _is_normalized(words: bytes, policy: TextPolicy) -> bool:
     """Look at a block's distinct words only, which spares clean text a pass through Python."""
-    try:
-        text = words.decode()
-    except UnicodeDecodeError:
-        return False
     # The table's own markers come first, and re-casing may respell its `<UNK>`.
-    words_read = text.split(" ", N_MARKERS)[N_MARKERS].removesuffix(" ")
-    return "\0" not in text and " ".join(policy.tokens(text)[N_MARKERS:]) == words_read
+    start = len(MARKERS)
+    while start < len(words):
+        end = words.index(b" ", min(start + _CHECKED_BYTES, len(words) - 1))
+        try:
+            text = words[start:end].decode()
+        except UnicodeDecodeError:
+            return False
+        # After another word, as here, even a single letter gains a boundary if it is spelled out.
+        if "\0" in text or " ".join(policy.tokens(f"{UNK} {text}")[1:]) != text:
+            return False
+        start = end + 1
+    return True
 
 
 def _normalize(text: str, policy: TextPolicy) -> bytes:

@@ -7,10 +7,11 @@ import numpy as np
 
 from lmtrain.formats.kenlm.layout import Layout
 from lmtrain.formats.kenlm.probing import write_probing
-from lmtrain.formats.saving import Outputs, model_writer
+from lmtrain.formats.saving import Outputs, model_writer, output_paths
 from lmtrain.models.interface import LanguageModel, ModelArrays
 from lmtrain.models.tree_model import TreeModel
 from lmtrain.options import Export
+from lmtrain.runtime.scratch import scratch_parent
 from lmtrain.runtime.workspace import Workspace
 
 
@@ -30,5 +31,8 @@ class BackoffModel(TreeModel, LanguageModel):
 
     def save(self, outputs: Outputs, export: Export | None = None) -> None:
         """Write the model to each path, in the format that its name says."""
-        with model_writer(outputs, export or Export(), self.order) as write, Workspace() as space:
+        with (
+            model_writer(outputs, export or Export(), self.order) as write,
+            Workspace(temp_dir=scratch_parent(*output_paths(outputs))) as space,
+        ):
             write(self.sharded(space))

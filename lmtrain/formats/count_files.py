@@ -1,7 +1,7 @@
 """SRILM-style count files: an n-gram, a tab and its count on each line."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,8 @@ from xopen import xopen
 from lmtrain.arrays import Bytes, Ints, Keys, Longs, offsets_of
 from lmtrain.counting.corpus import Corpus, VocabularyRule, scattered_tags
 from lmtrain.counting.counts import CountLevel, Counts, CountShard
-from lmtrain.counting.tokenizing import hold_vocabulary, local_ids
+from lmtrain.counting.lexicon import Lexicon
+from lmtrain.counting.tokenizing import local_ids
 from lmtrain.errors import InputError
 from lmtrain.formats.arpa.writer import Spelling, line_buffer, padded_spelling
 from lmtrain.kernels.arpa import format_counts
@@ -22,11 +23,13 @@ from lmtrain.runtime.partition import Partition, shard_size
 from lmtrain.runtime.storage import Stored
 from lmtrain.runtime.workspace import Workspace
 from lmtrain.text.policy import TextPolicy
-from lmtrain.text.reading import Block, corpus_blocks
+from lmtrain.text.reading import BLOCK_BYTES, Block, corpus_blocks
 from lmtrain.text.vocab import WordTable
 
 MAX_TOKENS = 2_000_000_000
 """Counts are expanded into one row for each occurrence, so their sum is limited."""
+_PARSING_BYTES = 24
+"""An upper estimate of what parsing needs for each byte of a block."""
 _LINE_END = b"\x01\x02\x03"
 """Stands for LF, which the tokeniser would not tell from `<s>`."""
 
@@ -58,22 +61,40 @@ def _lines(histories: Ints, level: CountLevel, spelling: Spelling) -> Bytes:
     return out[: format_counts(histories, level.offsets, level.word, level.count, *spelling, out)]
 
 
+@dataclass
+class CountedText:
+    """A text's longest n-grams and those that start a sentence, from which its rows follow."""
+
+    table: WordTable
+    counts: Longs
+    """For each table id; `BOS_ID` counts the sentences."""
+    parts: list[Stored[tuple[Ints, Longs]]]
+    """N-grams, last word first and padded with -1, and their counts."""
+
+    def histories(self, new_id: Ints) -> Iterator[tuple[Ints, Ints, Longs]]:
+        """For each part, the last word of each history, the word before, and the count."""
+        for part in self.parts:
+            rows, times = part.load()
+            rows = _renumbered(rows, new_id)
+            before = rows[:, 2] if rows.shape[1] > 2 else np.full(len(rows), -1, np.int32)
+            yield rows[:, 1], before, times
+
+
 def read_counts(
     paths: Sequence[StrPath],
     order: int,
-    rule: VocabularyRule,
     policy: TextPolicy,
     encoding: str,
-    tagged: bool,
+    lexicon: Lexicon,
     space: Workspace,
-) -> Corpus:
-    """Recover a text's rows from its longest n-grams and those that start a sentence."""
+) -> CountedText:
     if policy.units == "chars" or policy.strip_punctuation:
         raise InputError("counts cannot be cut into other tokens; count the text again instead")
-    table, stored = WordTable(), []
+    space.plan(_PARSING_BYTES * BLOCK_BYTES)
+    table, stored = lexicon.table, []
     totals, balance = np.zeros(0), 0
     for block in corpus_blocks(paths, encoding, whole_lines=True):
-        rows, times = _parse(block, order, policy, table)
+        rows, times = _parse(block, order, policy, lexicon)
         totals = np.pad(totals, (0, table.size - len(totals)))
         totals += np.bincount(rows[:, 0], times, table.size)
         balance += _imbalance(rows[:, :order], times)
@@ -86,19 +107,23 @@ def read_counts(
         )
     if totals.sum() > MAX_TOKENS:
         raise InputError(f"{names}: counts more than {MAX_TOKENS:,} tokens, which is the limit")
-
-    hold_vocabulary(space, table.size)
     totals[BOS_ID], totals[EOS_ID] = totals[EOS_ID], 0
-    vocab, new_id = rule.apply(table, totals.astype(np.int64))
-    weights = np.bincount(new_id[: len(totals)], totals, len(vocab)).astype(np.int64)
-    corpus = Corpus(vocab, order, Partition.balance(weights), [], tagged, int(totals.sum()))
-    position = 0
-    for part in stored:
+    return CountedText(table, totals.astype(np.int64), stored)
+
+
+def partition_counts(
+    text: CountedText, order: int, rule: VocabularyRule, tagged: bool, space: Workspace
+) -> Corpus:
+    """Expand the counts into a row for each token."""
+    vocab, new_id = rule.apply(text.table, text.counts)
+    weights = np.bincount(new_id[: len(text.counts)], text.counts, len(vocab)).astype(np.int64)
+    corpus = Corpus(vocab, order, Partition.balance(weights), [], tagged, int(weights.sum()))
+    position, size = 0, shard_size(corpus.tokens)
+    space.expect((8 * corpus.depth + 64) * min(size, corpus.tokens))
+    for part in text.parts:
         rows, times = part.load()
         part.discard()
-        for piece in _expanded(
-            np.append(new_id, np.int32(-1))[rows], times, shard_size(corpus.tokens)
-        ):
+        for piece in _expanded(_renumbered(rows, new_id), times, size):
             if tagged:
                 tags = scattered_tags(position + np.arange(len(piece)))
                 piece = np.column_stack([piece, tags.astype(np.int32)])
@@ -107,7 +132,11 @@ def read_counts(
     return corpus
 
 
-def _parse(block: Block, order: int, policy: TextPolicy, table: WordTable) -> tuple[Ints, Longs]:
+def _renumbered(rows: Ints, new_id: Ints) -> Ints:
+    return np.where(rows < 0, rows, new_id[rows])
+
+
+def _parse(block: Block, order: int, policy: TextPolicy, lexicon: Lexicon) -> tuple[Ints, Longs]:
     """The block's longest n-grams and those that start a sentence, and their counts."""
     local, ids = local_ids(replace(block, data=block.data.replace(b"\r", b" ")), policy, _LINE_END)
     names = np.array(local.text().split(b" ")[:-1], object)
@@ -133,7 +162,7 @@ def _parse(block: Block, order: int, policy: TextPolicy, table: WordTable) -> tu
         np.zeros(local.size, np.int32),
         np.flatnonzero(tally(words[present], local.size)),
     )
-    table_id[needed] = table.ids(b" ".join(names[needed]))
+    table_id[needed] = lexicon.ids(b" ".join([*names[needed], b""]))
     table_id[UPPER_UNK_ID] = UNK_ID
     return np.where(present, table_id[words], np.int32(-1 if order > 1 else BOS_ID)), times[used]
 

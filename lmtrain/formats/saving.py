@@ -11,11 +11,11 @@ import numpy as np
 from xopen import xopen
 
 from lmtrain.errors import InputError
-from lmtrain.formats.arpa.writer import write_arpa
+from lmtrain.formats.arpa.writer import lines_bytes, write_arpa
 from lmtrain.formats.kenlm.layout import Layout
-from lmtrain.formats.kenlm.probing import write_probing
-from lmtrain.formats.kenlm.trie import write_trie
-from lmtrain.models.sharded import ModelLevel, ShardedModel, zero_backoffs
+from lmtrain.formats.kenlm.probing import BUCKET_BYTES, region_bits, write_probing
+from lmtrain.formats.kenlm.trie import ROW_BYTES, write_trie
+from lmtrain.models.sharded import WORD_BYTES, ModelLevel, ShardedModel, zero_backoffs
 from lmtrain.models.tree_model import TreeModel
 from lmtrain.options import Export
 from lmtrain.runtime.console import notes
@@ -89,17 +89,35 @@ def model_writer(
         yield write
 
 
+def writing_bytes(
+    order: int, words: int, letters: int, of_one_order: int, of_all_orders: int, total: int
+) -> int:
+    """Bounds the tasks of every writer, from the n-grams of the largest shard and of the model."""
+    return max(
+        lines_bytes(order, of_one_order, of_all_orders, words, letters),
+        ROW_BYTES * max(of_one_order, of_all_orders) + WORD_BYTES * words,
+        2 * BUCKET_BYTES << region_bits(total),
+        _word_list_bytes(words, letters),
+    )
+
+
+def _word_list_bytes(words: int, letters: int) -> int:
+    """Sorting takes a Python string for each word."""
+    return 96 * words + 4 * letters
+
+
 def only_word_lists(outputs: Sequence[StrPath]) -> bool:
     return all(_format_of(path) == "words" for path in outputs)
 
 
 def write_word_lists(words: Sequence[str], outputs: Sequence[StrPath]) -> None:
-    write_all(dict.fromkeys(map(Path, outputs), "".join(f"{w}\n" for w in listed_words(words))))
+    write_all(dict.fromkeys(map(Path, outputs), "\n".join([*listed_words(words), ""])))
 
 
 def _write(model: ShardedModel, kind: str, path: Path, export: Export) -> None:
     if kind == "words":
-        write_word_lists(model.vocab.words, [path])
+        model.space.expect(_word_list_bytes(len(model.vocab), len(model.vocab.spelling)))
+        write_word_lists(model.vocab.decoded(), [path])
     elif kind == "arpa":
         if export.unk != UNK and model.vocab.ids([export.unk]).any():
             raise InputError(f"--unk {export.unk}: the model already has this as an ordinary word")

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 LOG_ZERO = -99.0
 """ARPA's spelling of log10(0)."""
+WORD_BYTES = 32
+"""What a task on a shard may use for each word of the vocabulary."""
 
 
 @dataclass
@@ -130,7 +132,7 @@ class ShardedModel:
 
     def map(self, function: Callable[[ModelShard], T], label: str, ngram_bytes: int) -> Iterable[T]:
         """Call a function on each shard. It may use `ngram_bytes` for each of their n-grams."""
-        per_word = 32 * len(self.vocab)
+        per_word = WORD_BYTES * len(self.vocab)
         tasks = [(ngram_bytes * sum(s.sizes) + per_word, partial(function, s)) for s in self.shards]
         self.space.expect(max(cost for cost, _ in tasks))
         return self.space.run(tasks, label)

@@ -1,9 +1,13 @@
 """How much memory and how many cores the process may really use."""
 
+import ctypes
+import functools
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -12,6 +16,8 @@ from lmtrain.errors import InputError
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_M_ARENA_MAX = -8
+"""The `mallopt` parameter for the number of heaps."""
 
 
 def parse_size(size: int | str) -> int:
@@ -33,14 +39,50 @@ def available_memory() -> int:
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             if (limit := _read(folder / name)).isdigit():
                 free = min(free, int(limit) - used)
-    return int(free + psutil.Process().memory_info().rss)
+    return int(free + resident_memory())
+
+
+def resident_memory() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+def memory_with_children(pid: int) -> int:
+    """What a process that we started holds.
+
+    On Windows, a virtual environment's `python.exe` is a launcher, and Python is its child.
+    """
+    process, total = psutil.Process(pid), 0
+    for member in (process, *process.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += member.memory_info().rss
+    return total
+
+
+def return_free_memory() -> None:
+    """Hand freed pages back to the system, which glibc does not do of its own accord."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+def share_one_heap() -> None:
+    """Stop glibc from giving new threads heaps of their own, which it cannot wholly trim."""
+    if libc := _glibc():
+        libc.mallopt(_M_ARENA_MAX, 1)
+
+
+@functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return libc if hasattr(libc, "malloc_trim") else None
 
 
 def available_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     for folder in _cgroup_folders("cpu"):
         quota, _, period = _read(folder / "cpu.max").partition(" ")
-        if quota.isdigit():
+        if not quota:  # Version 1 has a file for each, and a quota of -1 for none.
+            quota, period = (_read(folder / f"cpu.cfs_{name}_us") for name in ("quota", "period"))
+        if quota.isdigit() and period.isdigit():
             cores = min(cores or 1, math.ceil(int(quota) / int(period)))
     return cores or 1
 
@@ -51,7 +93,9 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             group = Path(path.lstrip("/"))
-            yield from (_CGROUPS / controllers / part for part in (group, *group.parents))
+            # Version 1 mounts `cpu,cpuacct` under that name, under `cpu`, or under both.
+            for mount in dict.fromkeys([controllers, controllers and controller]):
+                yield from (_CGROUPS / mount / part for part in (group, *group.parents))
 
 
 def _read(path: Path) -> str:

@@ -2,18 +2,21 @@
 
 import os
 import pickle
+import threading
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 import numpy as np
-import psutil
 
 from lmtrain.arrays import Ints, Longs
+from lmtrain.runtime.resources import resident_memory
 
 T = TypeVar("T")
+
+_Writer = Callable[[Any, IO[bytes]], None]
 
 
 @dataclass
@@ -24,9 +27,9 @@ class Stored(Generic[T]):
     path: str | None = None
 
     def load(self) -> T:
-        if self.path is None:
-            assert self.value is not None, "loaded after it was discarded"
-            return self.value
+        if (kept := self.value) is not None:
+            return kept
+        assert self.path is not None, "loaded after it was discarded"
         with open(self.path, "rb") as stream:
             value: T = pickle.load(stream)
         return value
@@ -58,9 +61,10 @@ class Inbox:
 
     def __iter__(self) -> Iterator[Ints]:
         for rows, start, stop in self.pieces:
-            if rows.path is None:
-                yield rows.load()[start:stop]
+            if (kept := rows.value) is not None:
+                yield kept[start:stop]
                 continue
+            assert rows.path is not None, "loaded after it was discarded"
             piece = np.empty((stop - start, self.width), np.int32)
             with open(rows.path, "rb") as stream:
                 stream.seek(4 * self.width * start)
@@ -83,38 +87,88 @@ def discard_parcels(parcels: Sequence[Parcel]) -> None:
         parcel.rows.discard()
 
 
-@dataclass
 class Store:
-    """Keeps values in memory until the process has grown to `resident_limit` bytes."""
+    """Keeps values in memory within a limit, and moves them to files if the limit falls."""
 
-    folder: str
-    resident_limit: int
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._most_kept = self._most_resident = self._kept_bytes = 0
+        self._kept: list[tuple[weakref.ref[Stored[Any]], int, _Writer]] = []
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        # On a cluster's worker, everything goes through the folder.
+        return Store, (self.folder,)
+
+    def limit(self, kept_bytes: int, resident_bytes: int) -> None:
+        """Keep this much at most, and nothing new while the process is larger than that."""
+        with self._lock:
+            self._most_kept, self._most_resident = kept_bytes, resident_bytes
+            if self._kept_bytes > kept_bytes:
+                self._forget_discarded()
+            while self._kept_bytes > kept_bytes:
+                reference, size, write = self._kept.pop()
+                self._kept_bytes -= size
+                if (stored := reference()) and stored.value is not None:
+                    self._spill(stored, write)
 
     def put(self, value: T) -> Stored[T]:
-        if self._has_room():
-            return Stored(value)
-        with self._new_file() as stream:
-            pickle.dump(value, stream, protocol=5)
-        return Stored(path=stream.name)
+        return self._place(value, _write_pickle)
 
     def send(self, rows: Ints, offsets: Longs) -> Parcel:
-        if self._has_room():
-            return Parcel(Stored(rows), rows.shape[1], offsets)
-        with self._new_file() as stream:
-            stream.write(rows.reshape(-1).data)
-        return Parcel(Stored(path=stream.name), rows.shape[1], offsets)
+        return Parcel(self._place(rows, _write_rows), rows.shape[1], offsets)
+
+    def _place(self, value: T, write: _Writer) -> Stored[T]:
+        stored = Stored(value)
+        if not (self._has_room() and self._keep(stored, _size_of(value), write)):
+            self._spill(stored, write)
+        return stored
 
     def _has_room(self) -> bool:
-        return bool(psutil.Process().memory_info().rss < self.resident_limit)
+        return resident_memory() < self._most_resident
 
-    @contextmanager
-    def _new_file(self) -> Iterator[IO[bytes]]:
+    def _keep(self, stored: Stored[T], size: int, write: _Writer) -> bool:
+        with self._lock:
+            if self._kept_bytes + size > self._most_kept:
+                self._forget_discarded()
+            if self._kept_bytes + size > self._most_kept:
+                return False
+            self._kept.append((weakref.ref(stored), size, write))
+            self._kept_bytes += size
+            return True
+
+    def _forget_discarded(self) -> None:
+        self._kept = [
+            entry for entry in self._kept if (stored := entry[0]()) and stored.value is not None
+        ]
+        self._kept_bytes = sum(size for _, size, _ in self._kept)
+
+    def _spill(self, stored: Stored[T], write: _Writer) -> None:
         # A fresh name each time lets a cluster repeat a task whose worker died.
+        path = os.path.join(self.folder, uuid.uuid4().hex)
         try:
-            with open(os.path.join(self.folder, uuid.uuid4().hex), "wb") as stream:
-                yield stream
+            with open(path, "wb") as stream:
+                write(stored.value, stream)
         except OSError as error:
             raise OSError(
                 f"cannot spill to {os.path.dirname(self.folder)}: {error.strerror}; "
                 "free some space, choose another --temp-dir or raise --memory"
             ) from error
+        # In this order, since a running task may be about to load it.
+        stored.path = path
+        stored.value = None
+
+
+def _write_pickle(value: object, stream: IO[bytes]) -> None:
+    pickle.dump(value, stream, protocol=5)
+
+
+def _write_rows(rows: Ints, stream: IO[bytes]) -> None:
+    stream.write(rows.reshape(-1).data)
+
+
+def _size_of(value: object) -> int:
+    """Pickling finds a value's arrays without copying them."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)

@@ -1,35 +1,71 @@
 """Runs stage functions on threads or on a Dask cluster, within a memory budget."""
 
-import os
-import shutil
-import tempfile
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import Any, Self, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from typing import Self, TypeVar
 
-from lmtrain.errors import InputError, require
+from lmtrain.errors import InputError
+from lmtrain.kernels.compilation import has_compiled
+from lmtrain.runtime.cluster import Cluster
 from lmtrain.runtime.console import progress
 from lmtrain.runtime.files import StrPath
-from lmtrain.runtime.resources import available_cores, available_memory, parse_size
+from lmtrain.runtime.resources import (
+    available_cores,
+    available_memory,
+    parse_size,
+    resident_memory,
+    return_free_memory,
+    share_one_heap,
+)
+from lmtrain.runtime.scratch import scratch_folder
 from lmtrain.runtime.storage import Store
 
 T = TypeVar("T")
 
 MB = 1 << 20
-INTERPRETER_BYTES = 190 * MB
+INTERPRETER_BYTES = 175 * MB
 """Python, numpy and numba with the kernels loaded."""
+COMPILER_BYTES = 60 * MB
+"""What compiling every kernel adds to that, and never gives back."""
+DASK_BYTES = 50 * MB
+"""The client and what it imports."""
+MIN_TASK_BYTES = 32 * MB
+_HEAP_SLACK = 128 * MB
+"""How much freed memory a thread's own heap may keep."""
 
 Task = tuple[int, Callable[[], T]]
 """An upper estimate of the bytes that a call needs, and the call."""
 
 
+class _Threads:
+    def __init__(self, threads: int) -> None:
+        self._threads, self._executor = threads, ThreadPoolExecutor(threads)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+    def slots(self) -> int:
+        return self._threads
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        return self._executor.submit(call)
+
+    def result(self, future: Future[T]) -> T:
+        return future.result()
+
+
 class Workspace:
     """The executor, the store and the budget that one job's stages share.
 
-    Beyond what is reserved, half of the budget is for running tasks. Stored results may fill
-    most of the other half before they spill; the rest allows for fragmentation.
+    The budget first covers what the driver reserves. Half of the rest is for running tasks, or
+    more if one task needs it. Stored results may fill most of what remains before they spill;
+    the last part allows for fragmentation.
+
+    A job is refused when a stage cannot fit. The figure in the refusal covers the stages that
+    are still to come as well, because `outlook` bounds them.
     """
 
     def __init__(
@@ -43,19 +79,21 @@ class Workspace:
             raise InputError(f"--threads {threads}: give 1 or more")
         self.memory = int(0.8 * available_memory()) if memory is None else parse_size(memory)
         self.threads = threads or available_cores()
-        self._reserved = INTERPRETER_BYTES
-        self._largest_task = 0
+        self.outlook: Callable[[], int] = lambda: 0
+        """Bounds what any later task needs, with any reservation that comes with it."""
         self._local = scheduler is None
+        self._reserved = INTERPRETER_BYTES + (0 if self._local else DASK_BYTES)
+        self._largest_task = MIN_TASK_BYTES
+        self._compiled = False
+        self._executor: _Threads | Cluster
         with ExitStack() as stack:
-            self.store = Store(_make_folder(temp_dir), 0)
-            stack.callback(_remove_folder, self.store.folder)
-            self.expect(32 * MB)
+            self.store = Store(stack.enter_context(scratch_folder(temp_dir)))
             if scheduler is None:
-                self._slots = self.threads
-                self._executor: Executor = ThreadPoolExecutor(self._slots)
-                stack.callback(self._executor.shutdown, cancel_futures=True)
+                self._executor = stack.enter_context(closing(_Threads(self.threads)))
             else:
-                self._executor, self._slots = _connect(scheduler, self.store.folder, stack)
+                self._executor = stack.enter_context(closing(Cluster(scheduler, self.store.folder)))
+                self._executor.wait_for_a_worker()
+            self.plan()
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -67,20 +105,44 @@ class Workspace:
     def close(self) -> None:
         self._cleanup.close()
 
-    def expect(self, task_bytes: int, held_bytes: int = 0) -> None:
-        """Make room for a task of this size, and for more that the driver holds from now on."""
-        self._reserved += held_bytes
-        task_bytes = self._largest_task = max(task_bytes, self._largest_task)
-        needed = self._reserved + (task_bytes if self._local else 0)
-        if needed > self.memory:
+    @property
+    def room(self) -> int:
+        """The bytes that could still be reserved; negative if the budget is too small."""
+        return self.memory - self._reserved - (self._largest_task if self._local else 0)
+
+    def expect(self, task_bytes: int = 0, held_bytes: int = 0) -> None:
+        """Make room for a task of this size, and for more that the driver holds from now on.
+
+        Negative `held_bytes` end a reservation. Refuses the job if there is no such room.
+        """
+        self.plan(task_bytes, held_bytes)
+        if self.room < 0:
             raise InputError(
                 f"{self.memory // MB} MB of memory is too little for this job; "
-                f"set --memory to {needed * 11 // 10 // MB + 1}M or more"
+                f"set --memory to {self._sufficient_megabytes()}M or more"
             )
+
+    def plan(self, task_bytes: int = 0, held_bytes: int = 0) -> None:
+        """As `expect`, but leave any refusal to a later call, when the whole need is known."""
+        if not self._compiled and has_compiled():
+            self._compiled, held_bytes = True, held_bytes + COMPILER_BYTES
+        self._reserved += held_bytes
+        self._largest_task = max(task_bytes, self._largest_task)
         spare = self.memory - self._reserved
-        self._working = max(spare // 2, task_bytes)
+        self._working = max(spare // 2, self._largest_task)
         if self._local:
-            self.store.resident_limit = self._reserved + int(0.7 * (spare - self._working))
+            if spare - self._working < self.threads * _HEAP_SLACK:
+                share_one_heap()
+            stored = max(int(0.7 * (spare - self._working)), 0)
+            self.store.limit(stored, self._reserved + stored)
+        # The allocator keeps what is freed, which is fastest until the budget is in sight.
+        if resident_memory() + self._working > 0.9 * self.memory:
+            return_free_memory()
+
+    def _sufficient_megabytes(self) -> int:
+        # The next run may need kernels that this one did not get to.
+        reserved = self._reserved + (0 if self._compiled else COMPILER_BYTES)
+        return 10 * math.ceil((reserved + max(self._largest_task, self.outlook())) / (10 * MB))
 
     def run(self, tasks: Iterable[Task[T]], label: str, total: int | None = None) -> Iterable[T]:
         """Yield the results in the order of the tasks, which keeps every output reproducible."""
@@ -92,39 +154,12 @@ class Workspace:
         running: deque[tuple[int, Future[T]]] = deque()
         for cost, call in tasks:
             while running and self._is_full([cost for cost, _ in running], cost):
-                yield running.popleft()[1].result()
+                yield self._executor.result(running.popleft()[1])
+            self.plan()
             running.append((cost, self._executor.submit(call)))
         while running:
-            yield running.popleft()[1].result()
+            yield self._executor.result(running.popleft()[1])
 
     def _is_full(self, costs: list[int], cost: int) -> bool:
         over_budget = self._local and sum(costs) + cost > self._working
-        return over_budget or len(costs) >= 2 * self._slots + 1
-
-
-def _make_folder(parent: StrPath | None) -> str:
-    try:
-        return os.path.abspath(tempfile.mkdtemp(prefix="lmtrain-", dir=parent))
-    except OSError as error:
-        raise InputError(f"--temp-dir {parent}: cannot use it: {error.strerror}") from error
-
-
-def _remove_folder(folder: str) -> None:
-    # Renaming first stops remote tasks that are still running from adding files.
-    if os.path.isdir(folder):
-        os.rename(folder, folder + "-done")
-        shutil.rmtree(folder + "-done", ignore_errors=True)
-
-
-def _connect(address: str, folder: str, stack: ExitStack) -> tuple[Any, int]:
-    distributed = require("distributed", "dask")
-    try:
-        client = stack.enter_context(distributed.Client(address, set_as_default=False, timeout=15))
-        client.wait_for_workers(1, timeout=120)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {address}: cannot use the cluster: {error}") from error
-    if not all(client.run(os.access, folder, os.W_OK, on_error="ignore").values()):
-        raise InputError(
-            f"not every worker can write to {folder}; give --temp-dir a folder that all share"
-        )
-    return client.get_executor(pure=False), sum(client.nthreads().values())
+        return over_budget or len(costs) >= 2 * self._executor.slots() + 1

@@ -1,6 +1,7 @@
 """What a word is. Training, scoring and WER all use this one policy."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -132,4 +133,4 @@ def composed_spellings(words: Sequence[str]) -> dict[str, str]:
 
 def listed_words(words: Sequence[str]) -> list[str]:
     """A model's words without the markers, sorted, as CTC decoders need them."""
-    return sorted(set(words) - {UNK, BOS, EOS})
+    return [word for word, _ in itertools.groupby(sorted(words)) if word not in (UNK, BOS, EOS)]

@@ -1,23 +1,17 @@
 """Reading text in blocks, as sentences and as word lists."""
 
 import codecs
+import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lmtrain.errors import InputError
-from lmtrain.runtime.files import (
-    KENLM_MAGIC,
-    StrPath,
-    check_encoding,
-    decode,
-    open_input,
-    read_text,
-)
+from lmtrain.runtime.files import KENLM_MAGIC, StrPath, check_encoding, decode, open_input
 from lmtrain.text.policy import ASCII_SPACE, BOS, EOS, TextPolicy
 
 Texts = StrPath | Sequence[StrPath]
@@ -26,6 +20,7 @@ BLOCK_BYTES = 1 << 21
 MAX_WORD_BYTES = 1 << 22
 """Lines may be of any length, but text cannot go on for longer than this without white space."""
 
+_BLOCK_WORDS = 1 << 15
 _ARPA_HEADER = re.compile(rb"\\data\\\s*ngram\s+1\s*=")
 
 
@@ -120,12 +115,18 @@ def sentence_batches(
     texts: Texts, policy: TextPolicy, encoding: str = "utf-8"
 ) -> Iterator[list[str]]:
     """Batches of tokenised sentences. Line ends and sentence markers separate them."""
+    for lines in _line_batches(corpus_blocks(texts, encoding)):
+        yield split_sentences(lines, policy)
+
+
+def _line_batches(blocks: Iterable[Block]) -> Iterator[list[str]]:
+    """Lines end with LF, CRLF or CR."""
     unfinished: list[str] = []
-    for block in corpus_blocks(texts, encoding):
-        first, *others = block.decode().replace("\r", "\n").split("\n")
+    for block in blocks:
+        first, *others = block.decode().replace("\r\n", "\n").replace("\r", "\n").split("\n")
         unfinished.append(first)
         if others:
-            yield split_sentences(["".join(unfinished), *others[:-1]], policy)
+            yield ["".join(unfinished), *others[:-1]]
             unfinished = [others[-1]]
 
 
@@ -171,20 +172,44 @@ def split_sentences(lines: Sequence[str], policy: TextPolicy) -> list[str]:
 
 def read_word_list(path: StrPath, policy: TextPolicy, encoding: str = "utf-8") -> list[str]:
     """Read a word a line. Symbol tables and count lists, whose second field is a number, do too."""
+    return b"".join(read_word_blocks(path, policy, encoding)).decode().split(" ")[:-1]
+
+
+def read_word_blocks(path: StrPath, policy: TextPolicy, encoding: str = "utf-8") -> list[bytes]:
+    """`read_word_list` in the form of `word_blocks`, which takes a tenth of the memory."""
     split = TextPolicy(units="verbatim" if policy.units == "verbatim" else "words")
-    lines = enumerate(read_text(path, encoding).split("\n"), 1)
-    words, symbol_table = [], False
-    for number, fields in ((number, split.tokens(line)) for number, line in lines):
-        if len(fields) > 2 or (len(fields) == 2 and not re.fullmatch(r"[-\d.e]+", fields[1])):
-            raise InputError(
-                f"{path}:{number}: has {len(fields)} fields; a vocabulary has one word a line, "
-                "followed by a number at most"
-            )
-        symbol_table |= fields == ["<eps>", "0"]
-        words += fields[:1]
-    if symbol_table:
-        words = [word for word in words if not re.fullmatch(r"<eps>|#\d+", word)]
-    if not words:
+    lines = itertools.chain.from_iterable(_line_batches(read_blocks(path, encoding)))
+    symbol_table = False
+
+    def first_fields() -> Iterator[str]:
+        nonlocal symbol_table
+        for number, fields in enumerate(map(split.tokens, lines), 1):
+            if len(fields) > 2 or (len(fields) == 2 and not re.fullmatch(r"[-\d.e]+", fields[1])):
+                raise InputError(
+                    f"{path}:{number}: has {len(fields)} fields; a vocabulary has one word a line, "
+                    "followed by a number at most"
+                )
+            symbol_table |= fields == ["<eps>", "0"]
+            yield from fields[:1]
+
+    blocks = []
+    for block in word_blocks(first_fields()):
+        words = block.decode().split(" ")[:-1]
+        if symbol_table:
+            words = [word for word in words if not re.fullmatch(r"<eps>|#\d+", word)]
+        if words:
+            # Tokenising words together also yields the boundary that character units put between.
+            blocks.append(_spaced(dict.fromkeys(policy.tokens(" ".join([*words, words[0]])))))
+    if not blocks:
         raise InputError(f"{path}: the vocabulary is empty")
-    # Tokenising the words together also yields the boundary that character units put between them.
-    return policy.tokens(" ".join([*words, words[0]]))
+    return blocks
+
+
+def word_blocks(words: Iterable[str]) -> list[bytes]:
+    """Words as blocks of UTF-8, in which a space follows each."""
+    remaining = iter(words)
+    return list(map(_spaced, iter(lambda: list(itertools.islice(remaining, _BLOCK_WORDS)), [])))
+
+
+def _spaced(words: Iterable[str]) -> bytes:
+    return b" ".join([*" ".join(words).encode().split(), b""])

@@ -1,5 +1,7 @@
 """Words and their ids."""
 
+import itertools
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -16,6 +18,7 @@ MAX_WORDS = 100_000_000
 MARKERS = f"{UNK} {BOS} {EOS} {UNK.upper()} ".encode()
 """KenLM reads `<UNK>` as `<unk>`, so it cannot be a word of its own."""
 N_MARKERS = len(MARKERS.split())
+_GATHERED_BYTES = 1 << 18
 
 
 def padded(data: bytes | memoryview) -> Bytes:
@@ -30,7 +33,7 @@ class WordTable:
         self._fill(MARKERS, capacity)
 
     def _fill(self, words: bytes, capacity: int) -> None:
-        if capacity > 8 * MAX_WORDS:
+        if capacity > 4 * MAX_WORDS:
             raise InputError(f"more than {MAX_WORDS:,} distinct words; is the input really text?")
         self.slots = np.zeros((capacity, 2), np.uint64)
         self.starts = np.zeros(capacity // 2 + 2, np.int64)
@@ -52,11 +55,22 @@ class WordTable:
             )
             if found >= 0:
                 return out[:found]
-            self._fill(self.text(), 4 * len(self.slots))
+            # A large table grows by less, to spare memory.
+            self._fill(self.text(), (4 if len(self.slots) < 1 << 18 else 2) * len(self.slots))
 
     def text(self) -> bytes:
         """Every word in id order, each followed by a space."""
         return self.spelling[: self.starts[self.size]].tobytes()
+
+    def hashes(self) -> Keys:
+        """KenLM's hash of each word."""
+        hashes = np.empty(self.size, np.uint64)
+        hash_words(self.spelling, self.starts, hashes)
+        return hashes
+
+    def lengths(self) -> Longs:
+        """The bytes of each word and its space."""
+        return np.diff(self.starts[: self.size + 1])
 
     @staticmethod
     def without_markers(ids: Array) -> Array:
@@ -64,18 +78,27 @@ class WordTable:
 
     def vocabulary(self, kept: Longs | None = None) -> tuple["Vocabulary", Ints]:
         """Freeze the words with ids in `kept`. Also returns each table id's new id, or `<unk>`."""
-        hashes = np.empty(self.size, np.uint64)
-        hash_words(self.spelling, self.starts, hashes)
+        hashes = self.hashes()
         kept = self.without_markers(np.arange(self.size) if kept is None else kept)
         kept = np.concatenate([[BOS_ID, EOS_ID], kept])
         kept = np.concatenate([[UNK_ID], kept[np.argsort(hashes[kept], kind="stable")]])
         new_id = np.zeros(self.size, np.int32)
         new_id[kept] = np.arange(len(kept))
-        lengths = np.diff(self.starts[: self.size + 1])[kept]
-        starts = offsets_of(lengths)
-        source = np.repeat(self.starts[kept] - starts[:-1], lengths) + np.arange(starts[-1])
+        spelling, starts = _gather(self.spelling, self.starts, kept)
         bos, eos = int(new_id[BOS_ID]), int(new_id[EOS_ID])
-        return Vocabulary(self.spelling[source], starts, hashes[kept], bos, eos), new_id
+        return Vocabulary(spelling, starts, hashes[kept], bos, eos), new_id
+
+
+def _gather(spelling: Bytes, starts: Longs, ids: Array) -> tuple[Bytes, Longs]:
+    """The spelling and the starts of some words. Indexing takes 16 bytes a letter, so in steps."""
+    new_starts = offsets_of(starts[ids + 1] - starts[ids])
+    gathered = np.empty(new_starts[-1], np.uint8)
+    cuts = np.searchsorted(new_starts, np.arange(0, len(gathered), _GATHERED_BYTES))
+    for first, last in itertools.pairwise([*cuts.tolist(), len(ids)]):
+        bounds = new_starts[first : last + 1]
+        shifts = np.repeat(starts[ids[first:last]] - bounds[:-1], np.diff(bounds))
+        gathered[bounds[0] : bounds[-1]] = spelling[shifts + np.arange(bounds[0], bounds[-1])]
+    return gathered, new_starts
 
 
 class Vocabulary:
@@ -100,8 +123,10 @@ class Vocabulary:
         return len(self.hashes)
 
     def subset(self, keep: Mask) -> "Vocabulary":
-        """The marked words, which stay in the same order."""
-        return Vocabulary.of([self.words[i] for i in np.flatnonzero(keep)])
+        """The marked words and the markers, which stay in the same order."""
+        ids = np.union1d(np.flatnonzero(keep), [UNK_ID, self.bos, self.eos])
+        bos, eos = np.searchsorted(ids, [self.bos, self.eos]).tolist()
+        return Vocabulary(*_gather(self.spelling, self.starts, ids), self.hashes[ids], bos, eos)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # Leaves the cached lookups behind.
@@ -111,9 +136,13 @@ class Vocabulary:
         """Every word followed by NUL, as a KenLM binary ends."""
         return self.spelling.tobytes().replace(b" ", b"\0")
 
+    def decoded(self) -> list[str]:
+        """As `words`, but not kept."""
+        return self.spelling.tobytes().decode().split(" ")[:-1]
+
     @cached_property
     def words(self) -> list[str]:
-        return self.spelling.tobytes().decode().split(" ")[:-1]
+        return self.decoded()
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -123,8 +152,10 @@ class Vocabulary:
     @cached_property
     def _lookup(self) -> tuple[WordTable, Ints]:
         table = WordTable(1 << (2 * len(self) + 8).bit_length())
-        table_ids = table.ids(self.spelling.tobytes())
-        aliases = composed_spellings(self.words) if self.spelling.max() > 127 else {}
+        spelled = self.spelling.tobytes()
+        table_ids = table.ids(spelled)
+        composed = spelled.isascii() or unicodedata.is_normalized("NFC", spelled.decode())
+        aliases = {} if composed else composed_spellings(self.words)
         alias_ids, stored_ids = (
             table.ids(" ".join(w).encode()) for w in (aliases, aliases.values())
         )

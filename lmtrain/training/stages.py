@@ -4,22 +4,25 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypedDict, Unpack
 
 from lmtrain.arrays import Floats
 from lmtrain.counting.corpus import VocabularyRule, partition_stream
 from lmtrain.counting.counts import Counts
+from lmtrain.counting.lexicon import Lexicon
 from lmtrain.counting.shards import count_corpus
 from lmtrain.counting.tokenizing import tokenize
 from lmtrain.errors import InputError
 from lmtrain.formats.backoff_model import BackoffModel
+from lmtrain.formats.count_files import CountedText, partition_counts, read_counts
 from lmtrain.formats.saving import Outputs, model_writer, output_paths
 from lmtrain.models.sharded import ShardedModel
 from lmtrain.options import Alpha, Export, check_order, parse_alpha, parse_method
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath, check_outputs
+from lmtrain.runtime.scratch import scratch_parent
 from lmtrain.runtime.storage import discard_parcels
 from lmtrain.runtime.workspace import Workspace
 from lmtrain.smoothing import closed_form
@@ -28,7 +31,8 @@ from lmtrain.smoothing.cutoffs import expand_cutoffs
 from lmtrain.smoothing.heldout import DEFAULT_ALPHA, Fold, choose_alpha, log_likelihoods
 from lmtrain.smoothing.likelihood_set import Projection
 from lmtrain.text.policy import TextPolicy
-from lmtrain.text.reading import Texts, paths_of, read_sentences, read_word_list
+from lmtrain.text.reading import Texts, paths_of, read_sentences, read_word_blocks, word_blocks
+from lmtrain.training import outlook
 from lmtrain.training.estimation import estimate_shards
 
 
@@ -152,38 +156,44 @@ def count(
     Use the result in a `with` block. `vocab` is a file or a list of words. With `from_counts`,
     the files are SRILM count files. `hold_out=False` saves time and memory, but rules out
     `leave-one-out` and `alpha="auto"`. `add_words` join the vocabulary whatever else it holds.
+    What does not fit in `memory` spills to `temp_dir`: by default `$TMPDIR`, or `/var/tmp` if that
+    is itself in memory.
     """
     check_order(order)
     paths = paths_of(texts)
-    words = (
-        read_word_list(vocab, policy, encoding) if isinstance(vocab, str | os.PathLike) else vocab
-    )
-    rule = VocabularyRule(words, top_k, min_count, add_words)
+    rule = VocabularyRule(None, top_k, min_count, add_words)
+    vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
+    if isinstance(vocab, str | os.PathLike):
+        listed = read_word_blocks(vocab, policy, encoding)
+    else:
+        listed = None if vocab is None else word_blocks(vocab)
     with ExitStack() as stack:
         space = stack.enter_context(Workspace(memory, threads, temp_dir, scheduler))
-        if from_counts:
-            from lmtrain.formats.count_files import read_counts
-
-            corpus = read_counts(paths, order, rule, policy, encoding, hold_out, space)
+        lexicon = Lexicon(space)
+        text = (
+            read_counts(paths, order, policy, encoding, lexicon, space)
+            if from_counts
+            else tokenize(paths, policy, encoding, lexicon, space)
+        )
+        if listed is not None:
+            rule = replace(rule, words=lexicon.admit(listed, text.counts, vocab_file or "vocab"))
+        space.outlook = partial(outlook.after_reading, text, lexicon, rule, order, hold_out)
+        space.expect()
+        if isinstance(text, CountedText):
+            corpus = partition_counts(text, order, rule, hold_out, space)
         else:
-            stream = tokenize(paths, policy, encoding, space)
-            corpus = partition_stream(stream, order, rule, hold_out, space)
-            del stream
+            corpus = partition_stream(text, order, rule, hold_out, space)
         corpus.policy, corpus.encoding = policy, encoding
-        corpus.sources = [*paths, *([vocab] if isinstance(vocab, str | os.PathLike) else [])]
+        corpus.sources = [*paths, *filter(None, [vocab_file])]
+        space.outlook = partial(outlook.after_partitioning, corpus)
+        lexicon.shrink_to(corpus.vocab)
+        del text, lexicon, listed, rule
         counts = count_corpus(corpus, space)
+        space.outlook = partial(outlook.after_counting, corpus, counts.shards)
         if not hold_out:
             discard_parcels(corpus.parcels)
         stack.pop_all()
-    _warn_of_unknown_words(counts, rule)
     return counts
-
-
-def _warn_of_unknown_words(counts: Counts, rule: VocabularyRule) -> None:
-    words = counts.tokens - int(counts.unigrams.count[counts.vocab.eos])
-    share = counts.unigrams.count[0] / max(words, 1)
-    if rule.words is not None and share > 0.5:
-        notes.warning(f"{share:.0%} of the text is outside --vocab; do their case and units agree?")
 
 
 def _recipe_for(
@@ -257,7 +267,7 @@ def build(
 
     `alpha` is for `+hls` and `+hls-full`, and `delta` for `additive`. Parameters are fitted on
     `dev` if it is given, and on held-out blocks of the text if not. `prune` holds count cut-offs.
-    The other options are those of `count`.
+    The other options are those of `count`, except that `temp_dir` defaults to the output's folder.
     """
     started = time.perf_counter()
     policy, encoding = options.get("policy", TextPolicy()), options.get("encoding", "utf-8")
@@ -265,6 +275,7 @@ def build(
     vocab = options.get("vocab")
     vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
     check_outputs(output_paths(outputs), [*paths_of(texts), vocab_file, dev])
+    options["temp_dir"] = options.get("temp_dir") or scratch_parent(*output_paths(outputs))
     with (
         model_writer(outputs, export, order) as write,
         count(texts, order, hold_out=recipe.fits, **options) as counts,

@@ -22,17 +22,16 @@ Spelling = tuple[Bytes, Longs]
 def write_arpa(model: ShardedModel, stream: IO[bytes], unk: str = UNK) -> None:
     sizes, vocab, space = model.sizes, model.vocab, model.space
     spelling = padded_spelling(vocab, unk)
-    shared = space.store.put(spelling)
+    words, letters, shared = len(vocab), len(vocab.spelling), space.store.put(spelling)
 
     counts = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
     stream.write(f"\\data\\\n{counts}\n\\1-grams:\n".encode())
     stream.write(_lines(np.zeros((1, 0), np.int32), model.unigrams, False, spelling).data)
     for order in range(2, model.order + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        line_bytes = 64 + 20 * order
         tasks = [
             (
-                line_bytes * shard.sizes[order - 2] + 32 * sum(shard.sizes) + 40 * len(vocab),
+                lines_bytes(order, shard.sizes[order - 2], sum(shard.sizes), words, letters),
                 partial(_shard_lines, shard, order, order == model.order, shared),
             )
             for shard in model.shards
@@ -42,6 +41,12 @@ def write_arpa(model: ShardedModel, stream: IO[bytes], unk: str = UNK) -> None:
         for lines in space.run(tasks, f"writing {order}-grams"):
             stream.write(lines.data)
     stream.write(b"\n\\end\\\n")
+
+
+def lines_bytes(order: int, lines: int, ngrams: int, words: int, letters: int) -> int:
+    """An upper estimate of what one order's lines need, in a shard of this many n-grams."""
+    word_bytes = max(20, 2 * letters // words)  # The lines of the task before may still be held.
+    return (64 + word_bytes * order) * lines + 32 * ngrams + 30 * words + letters
 
 
 def _shard_lines(shard: ModelShard, order: int, top: bool, spelling: Stored[Spelling]) -> Bytes:

@@ -17,6 +17,9 @@ from lmtrain.kernels.kenlm import hash_records, insert_records
 from lmtrain.models.sharded import ModelShard, ShardedModel
 from lmtrain.runtime.storage import Parcel, Store, discard_parcels, inbox
 
+BUCKET_BYTES = 28
+"""An upper estimate of what filling a region needs for each bucket."""
+
 
 def write_probing(model: ShardedModel, layout: Layout, stream: IO[bytes]) -> None:
     sizes, vocab, space = model.sizes, model.vocab, model.space
@@ -41,10 +44,13 @@ def write_probing(model: ShardedModel, layout: Layout, stream: IO[bytes]) -> Non
         parcels = [by_order[order] for by_order in sent if order in by_order]
         buckets, size, width = job.buckets[order - 1], 1 << job.region_bits, parcels[0].width
         tasks = [
-            (28 * size, partial(_fill_region, inbox(parcels, i), width, buckets, start, size))
+            (
+                BUCKET_BYTES * size,
+                partial(_fill_region, inbox(parcels, i), width, buckets, start, size),
+            )
             for i, start in enumerate(range(0, buckets, size))
         ]
-        space.expect(2 * 28 * size)
+        space.expect(2 * BUCKET_BYTES * size)
         _write_table(space.run(tasks, f"writing {order}-grams"), stream)
         discard_parcels(parcels)
 

@@ -22,6 +22,8 @@ from lmtrain.runtime.storage import Inbox, Parcel, Store, Stored, discard_parcel
 from lmtrain.runtime.workspace import Workspace
 
 _LAST, _FIRST, _PROB, _BACKOFF, _EXTENSIONS = range(5)
+ROW_BYTES = 96
+"""An upper estimate of what regrouping or packing needs for each n-gram."""
 
 
 def write_trie(model: ShardedModel, layout: Layout, stream: IO[bytes]) -> None:
@@ -71,7 +73,7 @@ def _write_records(
     for part in range(len(starts) - 1):
         rows = inbox(parcels, part)
         call = partial(packer.pack, rows, int(starts[part]), int(first_children[part]))
-        tasks.append((96 * len(rows) + 24 * packer.words, call))
+        tasks.append((ROW_BYTES * len(rows) + 24 * packer.words, call))
     space.expect(max(cost for cost, _ in tasks))
     shared, by_high_part = 0, np.zeros(packer.section.index_size, np.int64)
     for packed, high_parts, counts in space.run(tasks, "writing"):
@@ -93,7 +95,7 @@ def _regroup_by_last_word(model: ShardedModel) -> list[list[Parcel]]:
     for most in model.map(partial(_last_words, words), "weighing", 40):
         weights += most
     call = partial(_regroup, store.put(Partition.balance(weights)), store)
-    sent = list(model.map(call, "regrouping", 96))
+    sent = list(model.map(call, "regrouping", ROW_BYTES))
     return [
         [by_order[order] for by_order in sent if order in by_order]
         for order in range(2, model.order + 1)
