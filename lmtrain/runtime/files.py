@@ -131,7 +131,7 @@ def atomic_outputs(paths: Iterable[StrPath]) -> Iterator[list[Path]]:
                 with open(scratch, "rb") as source, open_stream(path) as stream:
                     shutil.copyfileobj(source, stream)
             else:
-                copy_permissions(path, scratch)
+                _copy_permissions(path, scratch)
                 renames.append((scratch, os.path.realpath(path)))
         with uninterrupted():
             for scratch, target in renames:
@@ -165,7 +165,7 @@ def _scratch_file(path: StrPath) -> Iterator[Path]:
             scratch.unlink()
 
 
-def copy_permissions(source: StrPath, target: StrPath) -> None:
+def _copy_permissions(source: StrPath, target: StrPath) -> None:
     """Copy the group, owner and mode of `source`, if it exists, as far as the system allows."""
     if sys.platform != "win32":
         with suppress(OSError):

@@ -25,7 +25,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add = parser.add_argument
     add("audio", nargs="+", metavar="AUDIO", help="a file, folder, wav.scp or NeMo manifest")
     add("--decoder", required=True, metavar="NAME", help="pocketsphinx, ctc, whisper or a plugin")
-    add("-o", "--output", required=True, metavar="FILE.jsonl")
+    add("-o", "--output", required=True, metavar="FILE.jsonl", help="- is standard output")
     add("--nbest", type=int, default=20, metavar="N", help="most hypotheses a list (default: 20)")
     add("--jobs", type=int, metavar="N", help="cores to use (default: all)")
     add("--json", action="store_true", help="print the summary as JSON")
@@ -37,7 +37,11 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add("--word-bonus", type=float, metavar="B", help="ctc (default: 1)")
     add("--dictionary", metavar="FILE", help="pocketsphinx: pronunciations (default: CMUdict)")
     add("--beam", type=int, metavar="N", help="ctc and whisper (default: follows --nbest)")
-    add("--language", metavar="CODE", help="whisper, as in en (default: detected)")
+    add(
+        "--language",
+        metavar="CODE",
+        help="whisper, as in en (default: the model's own, or detected)",
+    )
     add("--device", help="ctc and whisper, as in cuda (default: cpu)")
     add_text_options(parser)
     parser.set_defaults(run=run)

@@ -22,6 +22,10 @@ class Hypothesis:
         return sum(weight * features[name] for name, weight in weights.items())
 
 
+class TooLong(Exception):
+    """The text of some audio is more than the recogniser can write. The harness cuts the audio."""
+
+
 class Decoder(Protocol):
     """A recogniser. Its entry point, in `rescore.decoders`, is called once in each worker with
     `nbest` and those fields of `rescore.harness.Settings` that the user set, as keywords."""

@@ -27,7 +27,8 @@ class Lexicon:
 
     def __init__(self, lm: str, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
-        with tempfile.TemporaryDirectory() as scratch:
+        # Windows cannot delete the open binary. The harness does, once the worker has ended.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             binary = lm
             if not lmtrain.is_binary(lm):  # KenLM itself reads only one dialect of ARPA
                 binary = str(Path(scratch, "lm.bin"))

@@ -4,18 +4,21 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from lmtrain.errors import InputError, require
 from lmtrain.text.policy import TextPolicy
-from rescore.decoders import Hypothesis, Samples
+from rescore.decoders import Hypothesis, Samples, TooLong
 from rescore.decoders.pretrained import load_pretrained
 
 torch = require("torch", "whisper")
 transformers = require("transformers", "whisper")
 
+_CODES = require("transformers.models.whisper.tokenization_whisper", "whisper").TO_LANGUAGE_CODE
 _SPOKEN = TextPolicy(case="lower", strip_punctuation=True)
-_TOKENS_PER_SECOND = 20  # above real speech in any script; it ends a beam that loops
+_CHARACTERS_PER_SECOND = 40
+"""Above the fastest speech; it ends a search that loops. A character can take several tokens."""
 _SLACK_CHARACTERS, _SLACK_SHARE = 20, 0.15
 _UNFILLED = -1e6  # the search marks places that no beam reached with scores below this
 
@@ -48,7 +51,7 @@ class WhisperDecoder:
         self._languages = getattr(self._config, "lang_to_id", {})
         if not getattr(self._config, "is_multilingual", False):
             self._languages = {}
-        self._language = language
+        self._language = language = language or self._own_language()
         known = [tag.strip("<|>") for tag in self._languages] or ["en"]
         if language is not None and language not in known:
             raise InputError(f"{model}: has no language {language!r}; it has {' '.join(known)}")
@@ -57,7 +60,8 @@ class WhisperDecoder:
         inputs = self._extractor(samples, sampling_rate=self.sample_rate, return_tensors="pt")
         encoded = self._model.get_encoder()(inputs.input_features.to(self._model.device))
         prompt = self._prompt(encoded)
-        budget = _TOKENS_PER_SECOND * (1 + len(samples) // self.sample_rate)
+        room = self._model.config.max_target_positions - len(prompt)
+        budget = _CHARACTERS_PER_SECOND * (1 + len(samples) // self.sample_rate)
         end = self._tokenizer.eos_token_id
         cache = _SharedAudioCache(transformers.DynamicCache(), transformers.DynamicCache())
         # Whisper's own `generate` answers a request for N sequences with N copies of the best.
@@ -71,7 +75,8 @@ class WhisperDecoder:
                 *(self._config.suppress_tokens or []),
                 *range(end + 1, self._model.config.vocab_size),  # time stamps and task tags
             ],
-            max_length=min(len(prompt) + budget, self._model.config.max_target_positions),
+            stopping_criteria=transformers.StoppingCriteriaList([partial(self._loops, budget)]),
+            max_new_tokens=room,
             num_beams=self._beam,
             num_return_sequences=self._beam,
             length_penalty=1.0,  # by their sums, hypotheses that stop after a few words would win
@@ -80,7 +85,30 @@ class WhisperDecoder:
             return_dict_in_generate=True,
         )
         generated = output.sequences[:, len(prompt) :].tolist()
+        best = generated[0]
+        if end not in best and len(best) == room and self._characters(best) <= budget:
+            raise TooLong(f"the text needs more than Whisper's {room} tokens")
         return self._hypotheses(generated, output.sequences_scores.tolist())
+
+    def _own_language(self) -> str | None:
+        """The language that a fine-tuned model names. Older ones force it as the first token."""
+        if not self._languages:
+            return None
+        if named := getattr(self._config, "language", None):
+            name = (named if isinstance(named, str) else named[0]).lower().strip("<|>")
+            return _CODES.get(name, name)
+        forced = dict(getattr(self._config, "forced_decoder_ids", None) or [])
+        return {token: tag.strip("<|>") for tag, token in self._languages.items()}.get(
+            forced.get(1)
+        )
+
+    def _loops(self, budget: int, input_ids: Any, scores: Any) -> Any:
+        """Stop every beam once the best has written more characters than anyone could have said."""
+        over = self._characters(input_ids[0].tolist()) > budget
+        return torch.full((len(input_ids),), over, device=input_ids.device)
+
+    def _characters(self, tokens: list[int]) -> int:
+        return len(self._tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=True))
 
     def _hypotheses(self, sequences: list[list[int]], means: list[float]) -> list[Hypothesis]:
         """Undo the length normalisation, and keep one hypothesis for each string of words."""

@@ -3,13 +3,14 @@
 import inspect
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath
 from lmtrain.text.policy import TextPolicy
-from rescore.decoders import Decoder
+from rescore.decoders import Decoder, Hypothesis, Samples, TooLong
 from rescore.harness.audio import audio_libraries, read_audio
 from rescore.harness.pieces import join_lists, split_at_pauses
 from rescore.harness.utterances import Utterance
@@ -17,6 +18,10 @@ from rescore.runtime import plugins
 
 MAX_NBEST = 1000
 MAX_BEAM = 10_000
+_MIN_SECONDS_TO_CUT = 1.0
+
+WORD_COUNT = "word_count"
+"""The column that the word bonus weights. Rescoring has the same name for it."""
 
 Record = dict[str, Any]
 """One line of N-best JSON Lines."""
@@ -78,8 +83,7 @@ class Job:
 
     def transcribe(self, decoder: Decoder, utterance: Utterance) -> Record:
         samples = read_audio(utterance, decoder.sample_rate)
-        pieces = split_at_pauses(samples, decoder.sample_rate, decoder.max_seconds)
-        lists = [decoder.decode(piece) for piece in pieces]
+        lists = list(_decode_pieces(decoder, samples, decoder.max_seconds))
         if not all(lists):
             raise InputError(f"{utterance.path}: the decoder returned no hypothesis")
         distinct: dict[str, dict[str, float]] = {}
@@ -87,8 +91,26 @@ class Job:
             scores = {name: round(float(score), 4) for name, score in hypothesis.scores.items()}
             if not all(map(math.isfinite, scores.values())):
                 raise InputError(f"{utterance.path}: the decoder returned the scores {scores}")
+            if "words" in decoder.weights:
+                scores[WORD_COUNT] = len(hypothesis.text.split())
             distinct.setdefault(" ".join(self.policy.tokens(hypothesis.text)), scores)
         hyps = [{"text": text, "scores": scores} for text, scores in distinct.items()]
         record: Record = {"id": utterance.id, "hyps": hyps[: self.nbest]}
-        columns = {name: weight for name, weight in decoder.weights.items() if name != "words"}
+        columns = {
+            WORD_COUNT if name == "words" else name: w for name, w in decoder.weights.items()
+        }
         return record | {"first_pass": columns} if len(columns) > 1 else record
+
+
+def _decode_pieces(
+    decoder: Decoder, samples: Samples, max_seconds: float
+) -> Iterator[list[Hypothesis]]:
+    """Each piece's list. A piece whose text is too long for the recogniser is cut again."""
+    for piece in split_at_pauses(samples, decoder.sample_rate, max_seconds):
+        try:
+            yield decoder.decode(piece)
+        except TooLong:
+            seconds = len(piece) / decoder.sample_rate
+            if seconds < _MIN_SECONDS_TO_CUT:
+                raise
+            yield from _decode_pieces(decoder, piece, seconds * 2 / 3)

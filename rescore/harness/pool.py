@@ -104,12 +104,12 @@ class _Worker:
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
             return pickle.load(self._process.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        except (EOFError, OSError, pickle.UnpicklingError):
             return InputError(f"{context}: the decoder's process died with status {self._stop()}")
 
     def _stop(self) -> int:
         self._process.kill()
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # a closed pipe is EPIPE, or EINVAL on Windows
             self._process.stdin.close()
         self._process.stdout.close()
         return self._process.wait()

@@ -13,6 +13,7 @@ from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes, progress
 from lmtrain.runtime.files import StrPath, check_outputs
 from lmtrain.runtime.resources import available_cores
+from lmtrain.runtime.streams import is_stream
 from lmtrain.text.policy import TextPolicy
 from rescore.harness.job import Job, Settings
 from rescore.harness.journal import Journal
@@ -51,7 +52,8 @@ def decode(
 
     `policy` rewrites the hypotheses, and `jobs` is the number of cores to use (default: all).
     Utterances that an earlier call finished for this output, with the same audio and settings,
-    are kept. One that cannot be decoded is reported and left out; if none can be, this raises.
+    are kept, also if their audio cannot be read now. One that cannot be decoded is reported and
+    left out; if none can be, this raises.
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {jobs}")
@@ -65,6 +67,11 @@ def decode(
     resumed = len(utterances) - len(pending)
     if resumed:
         notes.info("%d of %d utterances were already decoded", resumed, len(utterances))
+    if unchecked := journal.unchecked:
+        notes.warning(
+            "the audio of %d utterances cannot be read, such as %s; their earlier lists are kept",
+            *(len(unchecked), unchecked[0].path),
+        )
     failed = _decode_pending(job, pending, journal, jobs or available_cores())
     if len(failed) == len(utterances):
         raise InputError(f"no utterance could be decoded, so {output} was not written")
@@ -83,10 +90,10 @@ def _prepare_output(
     check_outputs([output], [*inputs, *(each.path for each in utterances)])
     target = Path(output)
     # With `-o *.wav`, the shell makes the first recording the output.
-    if target.name.lower().endswith((*AUDIO_SUFFIXES, ".scp")) or output == "-":
+    if target.name.lower().endswith((*AUDIO_SUFFIXES, ".scp")):
         raise InputError(f"{output}: the output is a JSON Lines file; name it like nbest.jsonl")
-    if target.exists() and not target.is_file():
-        raise InputError(f"{output}: is not a regular file; choose another output name")
+    if is_stream(output):
+        return
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=target.parent).close()

@@ -47,7 +47,7 @@ def _attempt(action: Callable[[], Any], context: str) -> Any:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    parent_gone = suppress(EOFError, BrokenPipeError)
+    parent_gone = suppress(EOFError, OSError)  # a closed pipe is EPIPE, or EINVAL on Windows
     with parent_gone, open(os.dup(1), "wb") as parent:
         os.dup2(2, 1)  # whatever a library prints must not mix with the replies
         for reply in replies(sys.stdin.buffer):

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import signal
 import subprocess
 import sys
@@ -101,6 +102,80 @@ def test_only_the_same_audio_and_settings_are_reused(heard, tone, tmp_path):
     assert read_nbest(output).offsets.tolist() == [0, 2, 4]
 
 
+@pytest.fixture
+def finished(heard, tone, tmp_path):
+    """Five decoded files, four of them now out of reach. Returns a call that restores them."""
+    tone("audio/a.wav", 300)
+    for pitch, name in enumerate("bcde", 4):
+        tone(f"audio/mount/{name}.wav", 100 * pitch)
+    paths = sorted((tmp_path / "audio").rglob("*.wav"))
+    (tmp_path / "wav.scp").write_text("".join(f"{path.stem} {path}\n" for path in paths))
+    decode(tmp_path / "wav.scp", tmp_path / "out.jsonl", decoder="tone", jobs=1)
+    (tmp_path / "audio/mount").rename(tmp_path / "away")
+    return lambda: (tmp_path / "away").rename(tmp_path / "audio/mount")
+
+
+def test_unreachable_audio_keeps_its_list_in_the_output(finished, tone, tmp_path, caplog):
+    scp, output = tmp_path / "wav.scp", tmp_path / "out.jsonl"
+    before = output.read_bytes()
+    decoded = decode(scp, output, decoder="tone")
+    assert (decoded.resumed, decoded.failed, output.read_bytes()) == (5, {}, before)
+    assert "the audio of 4 utterances cannot be read" in caplog.text
+    finished()
+    tone("audio/mount/b.wav", 900)
+    assert decode(scp, output, decoder="tone").resumed == 4
+    assert best(output)["b"] == "900 hz 1.0"
+
+
+@pytest.mark.parametrize("change", ["not listed", "other settings", "other files", "old version"])
+def test_lists_that_leave_the_output_come_back_undecoded(finished, tmp_path, caplog, change):
+    scp, output = tmp_path / "wav.scp", tmp_path / "out.jsonl"
+    before, audio = output.read_text(), tmp_path / "audio" if change == "not listed" else scp
+    if change == "other files":
+        (audio := tmp_path / "other.scp").write_text(scp.read_text().replace("mount/", "mount/x"))
+    if change == "old version":
+        output.write_text(re.sub(r',"request":"\w+"', "", before))
+    output.chmod(0o600)
+    for _ in range(2):
+        decode(audio, output, decoder="tone", nbest=2 if change == "other settings" else 20)
+    journal = tmp_path / "out.jsonl.partial"
+    assert list(best(output)) == ["a"] and list(best(journal)) == list("bcde")
+    assert "4 earlier lists" in caplog.text and journal.stat().st_mode == output.stat().st_mode
+    finished()
+    assert decode(scp, output, decoder="tone").resumed >= 4
+    assert output.read_text() == before and not journal.exists()
+
+
+def test_a_dash_writes_the_lists_to_standard_output(heard, tone, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tone("audio/a.wav").parent)
+    assert main(["decode", "a.wav", "--decoder", "tone", "-o", "-"]) == 0
+    out, err = capfd.readouterr()
+    assert json.loads(out)["id"] == "a" and "1 utterances" in err
+    assert [path.name for path in (tmp_path / "audio").iterdir()] == ["a.wav"]
+
+
+def test_audio_whose_text_does_not_fit_is_cut_again(heard, tone, tmp_path):
+    files = [tone("dense.wav", 1400, 2.9), tone("endless.wav", 1500, 2.9)]
+    decoded = decode(files, tmp_path / "out.jsonl", decoder="tone", jobs=1)
+    seconds = [float(each) for each in best(tmp_path / "out.jsonl")["dense"].split()[2::3]]
+    assert max(seconds) <= 1 and sum(seconds) == pytest.approx(2.9, abs=0.05 * len(seconds))
+    assert "too many tokens" in decoded.failed["endless"]
+
+
+def test_the_word_bonus_is_stored_also_beside_lists_without_it(heard, tone, tmp_path, capfd):
+    toy, output = tmp_path / "site/toy_decoder.py", tmp_path / "out.jsonl"
+    decode(tone("a.wav"), output, decoder="tone")
+    # The scores now rise down each list, and only the bonus puts "400 hz 1.0" before "hum".
+    source = toy.read_text().replace('{"acoustic": 1.0}', '{"acoustic": 1.0, "words": 2.0}')
+    toy.write_text(source.replace("-1.0 - rank", "-9.0 + (text == 'hum')"))
+    assert decode([tone("a.wav"), tone("b.wav")], output, decoder="tone").resumed == 1
+    capfd.readouterr()
+    assert main(["inspect", str(output), "--json"]) == 0
+    facts = json.loads(capfd.readouterr().out)
+    assert facts["first_pass_weights"] == {"acoustic": 1.0, "word_count": 2.0}
+    assert (facts["order_agreement"], facts["warnings"]) == (1, [])
+
+
 def test_a_command_in_wav_scp_is_never_run(heard, tone, tmp_path):
     scp, witness = tmp_path / "wav.scp", tmp_path / "witness"
     scp.write_text(f"u1 touch {witness} |\nu2 {tone('a.wav')}\nu3 $(touch {witness})\n")
@@ -143,7 +218,7 @@ def test_lists_that_cannot_be_reranked_draw_a_warning(heard, tone, tmp_path, cap
         ("a.wav -o out.jsonl --jobs 0", "1 or more"),
         ("a.wav -o a.wav", "also an input"),
         ("b.wav -o a.wav", "name it like nbest.jsonl"),
-        ("a.wav -o a.wav/out.jsonl", "cannot write it"),
+        ("a.wav -o a.wav/out.jsonl", "needs a folder"),
         ("missing.wav -o out.jsonl", "no utterance could be decoded"),
     ],
 )

@@ -1,8 +1,10 @@
 """Each recogniser, for real, on a few seconds of synthetic speech."""
 
 import itertools
+import json
 import math
 from importlib.resources import files
+from pathlib import Path
 from types import SimpleNamespace
 
 import kenlm
@@ -12,12 +14,13 @@ import pytest
 import lmtrain
 from lmtrain.errors import InputError
 from lmtrain.text.policy import TextPolicy
-from rescore.decoders import Hypothesis
+from rescore.decoders import Hypothesis, TooLong
 from rescore.formats import read_nbest
 from rescore.harness import Settings, decode
 from rescore.runtime import plugins
 
 SPOKEN = TextPolicy("lower", strip_punctuation=True)
+MALAYALAM = "കുട്ടികൾ സ്റ്റേഷനിലേക്ക് നടന്നു പോയി"
 MODULES = {
     "pocketsphinx": ["pocketsphinx"],
     "ctc": ["torch", "transformers", "flashlight.lib.text"],
@@ -80,7 +83,9 @@ def test_the_harness_with_pocketsphinx_on_stereo_at_another_rate(needs, samples,
     nbest = read_nbest(tmp_path / "out.jsonl")
     assert (nbest.ids, len(nbest.texts)) == (["u"], 5)
     assert speech[1] in nbest.texts
-    assert nbest.first_pass == {"acoustic": 1.0, "first_pass_lm": 9.5}
+    assert nbest.first_pass == pytest.approx(
+        {"acoustic": 1.0, "first_pass_lm": 9.5, "word_count": -0.63}, abs=0.001
+    )
 
 
 def test_pocketsphinx_with_our_model(recogniser, samples, speech, models):
@@ -136,6 +141,16 @@ def test_ctc_decodes_alike_with_a_binary_and_its_arpa(recogniser, samples, speec
     assert sum(set(each.text.split()) <= known for each in from_binary) >= 8
 
 
+def test_the_stored_weights_give_the_order_of_a_ctc_list(needs, speech, models, tmp_path):
+    for module in MODULES["ctc"]:
+        needs(module)
+    settings = Settings(lm=models / "lower.bin", word_bonus=4.0)
+    decode(speech[0], tmp_path / "out.jsonl", decoder="ctc", settings=settings, jobs=1)
+    nbest = read_nbest(tmp_path / "out.jsonl")
+    assert len({len(text.split()) for text in nbest.texts}) > 1
+    assert np.diff(nbest.total(nbest.first_pass)).max() < 1e-3
+
+
 def test_ctc_scores_sum_every_alignment_with_or_without_the_last_delimiter(needs):
     needs("torch"), needs("flashlight.lib.text")
     from rescore.decoders.ctc import forward_scores
@@ -174,6 +189,72 @@ def test_whisper_scores_are_summed_log_probabilities(recogniser, needs, samples)
             logits = model(features, decoder_input_ids=tokens[None, :-1]).logits[0]
         forced = logits.log_softmax(-1).gather(1, tokens[1:, None])[3:].sum()
         assert each.scores["acoustic"] == pytest.approx(forced.item(), abs=1e-3)
+
+
+def make_it_write(decoder, text):
+    """Bias a real Whisper to write `text`. Returns its tokens, and a list that grows each step."""
+    tokenizer, steps = decoder._tokenizer, []
+    script = [*tokenizer(text, add_special_tokens=False).input_ids, tokenizer.eos_token_id]
+
+    def bias(module, inputs, logits):
+        logits[:, -1, script[min(len(steps), len(script) - 1)]] += 100
+        steps.append(None)
+
+    decoder._model.proj_out.register_forward_hook(bias)
+    return script, steps
+
+
+def test_whisper_writes_a_dense_script_whole(recogniser, samples):
+    decoder = recogniser("whisper", language="ml", beam=2)
+    decoder._config.max_new_tokens = 20  # as fine-tuning leaves it
+    script, _ = make_it_write(decoder, MALAYALAM)
+    assert len(script) > 33 * 2
+    assert decoder.decode(samples[:30000])[0].text == MALAYALAM
+
+
+def test_whisper_asks_for_shorter_audio_when_its_window_is_full(recogniser, samples):
+    decoder = recogniser("whisper", language="ml", beam=2)
+    decoder._model.config.max_target_positions = 24
+    make_it_write(decoder, MALAYALAM)
+    with pytest.raises(TooLong):
+        decoder.decode(samples)
+
+
+def test_whisper_ends_a_loop(recogniser, samples):
+    decoder = recogniser("whisper", language="en", beam=2)
+    _, steps = make_it_write(decoder, " thank you" * 200)
+    assert decoder.decode(samples[:8000])[0].text.startswith("thank you thank you")
+    assert len(steps) <= 20
+
+
+@pytest.mark.parametrize(
+    ("saved", "given", "expected"),
+    [
+        ({"language": "Malayalam"}, None, "ml"),
+        ({"language": "<|hi|>"}, None, "hi"),
+        ({"language": "ta"}, None, "ta"),
+        ({"forced_decoder_ids": [[1, 50265], [2, 50359]]}, None, "fr"),
+        ({"language": "ml"}, "de", "de"),
+        ({}, None, "en"),
+    ],
+)
+def test_whisper_follows_the_language_of_a_fine_tuned_model(
+    recogniser, needs, samples, tmp_path, saved, given, expected
+):
+    needs("torch"), needs("transformers")
+    config = needs("huggingface_hub").hf_hub_download(
+        "openai/whisper-tiny", "generation_config.json"
+    )
+    recogniser("whisper")  # downloads the rest
+    for file in Path(config).parent.iterdir():
+        if file.name != "generation_config.json":
+            (tmp_path / file.name).symlink_to(file)
+    content = json.loads(Path(config).read_text()) | saved
+    (tmp_path / "generation_config.json").write_text(json.dumps(content))
+    decoder = recogniser("whisper", model=str(tmp_path), language=given)
+    features = decoder._extractor(samples, sampling_rate=16000, return_tensors="pt").input_features
+    prompt = decoder._prompt(None if saved else decoder._model.get_encoder()(features))
+    assert decoder._tokenizer.convert_ids_to_tokens(prompt[1]) == f"<|{expected}|>"
 
 
 def test_whisper_drops_alternatives_that_skip_or_repeat_a_clause(needs):

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from lmtrain.runtime.console import notes
-from rescore.decoders import Hypothesis
+from rescore.decoders import Hypothesis, TooLong
 
-CRASHES, RAISES, WAITS = 1100, 1200, 1300
+CRASHES, RAISES, WAITS, DENSE, ENDLESS = 1100, 1200, 1300, 1400, 1500
 
 
 class ToneDecoder:
@@ -31,6 +31,8 @@ class ToneDecoder:
             os._exit(9)
         if pitch == RAISES:
             raise ZeroDivisionError("no luck")
+        if pitch == ENDLESS or (pitch == DENSE and seconds > 1):
+            raise TooLong("too many tokens")
         while pitch == WAITS and not log.with_name("go").exists():
             time.sleep(0.01)
         texts = [f"{pitch} hz {seconds:.1f}", f"{pitch} HZ {seconds:.1f}", "hum"]
