@@ -28,10 +28,12 @@ def run(args: argparse.Namespace) -> int:
             more = f" ({finding.count:,} cases)" if finding.count > 1 else ""
             lines.append(f"{place}: {kind}: {finding.message}{more}")
     for name, verdict in result.readers.items():
-        lines.append(
-            f"{name}: "
-            + ("accepts" if verdict.accepts else f"refuses: {'; '.join(verdict.reasons)}")
-        )
+        if not verdict.accepts:
+            lines.append(f"{name}: refuses: {'; '.join(verdict.reasons)}")
+        elif verdict.caveats:
+            lines.append(f"{name}: accepts, but {'; '.join(verdict.caveats)}")
+        else:
+            lines.append(f"{name}: accepts")
     lines.append("sound" if result.ok else "not sound")
     common.show(args, result, lines)
     return 0 if result.ok else 1

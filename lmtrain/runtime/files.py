@@ -30,7 +30,13 @@ StrPath = str | os.PathLike[str]
 KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
 """How a KenLM binary starts."""
 
-_SUFFIXES: dict[str, Any] = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+_COMPRESSIONS: dict[Any, bytes] = {
+    "gz": b"\x1f\x8b",
+    "bz2": b"BZh",
+    "xz": b"\xfd7zXZ\x00",
+    "zst": b"\x28\xb5\x2f\xfd",
+}
+"""Each format's suffix, and how its files start."""
 _READ_ERRORS: tuple[Any, ...] = (
     OSError,
     EOFError,
@@ -51,6 +57,13 @@ def open_input(path: StrPath) -> Iterator[IO[bytes]]:
     except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or f"truncated or damaged ({error})"
         raise InputError(f"{path}: cannot read it: {cause}") from error
+
+
+def compression_of(path: StrPath) -> str | None:
+    """`gz`, `bz2`, `xz` or `zst`, going by a regular file's content."""
+    with open(path, "rb") as stream:
+        start = stream.read(8)
+    return next((name for name, magic in _COMPRESSIONS.items() if start.startswith(magic)), None)
 
 
 def check_encoding(encoding: str) -> str:
@@ -179,9 +192,10 @@ def _copy_permissions(source: StrPath, target: StrPath) -> None:
 @contextmanager
 def open_output(path: StrPath) -> Iterator[IO[bytes]]:
     """Write a file atomically, or a stream as the bytes come; compressed if the name says so."""
+    named = next((each for each in _COMPRESSIONS if os.fspath(path).endswith(f".{each}")), None)
     with (
         open_stream(path) if is_stream(path) else atomic_output(path) as target,
-        xopen(target, "wb", threads=0, format=_SUFFIXES.get(Path(path).suffix)) as stream,
+        xopen(target, "wb", threads=0, format=named) as stream,
     ):
         yield stream
 

@@ -1,6 +1,5 @@
 """Whether a model is sound, and which programs will read it."""
 
-import codecs
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +14,7 @@ from lmtrain.formats.kenlm.layout import is_binary, table_buckets
 from lmtrain.formats.kenlm.mapped import MappedModel
 from lmtrain.formats.kenlm.trie_reader import read_trie
 from lmtrain.models.sharded import ModelLevel, linear
-from lmtrain.runtime.files import StrPath, open_input
+from lmtrain.runtime.files import StrPath
 from lmtrain.text.policy import BOS, EOS, UNK, TextPolicy
 from lmtrain.text.reading import read_word_list
 from lmtrain.toolbox import binary_checks
@@ -25,6 +24,9 @@ from lmtrain.toolbox import binary_checks
 class Verdict:
     accepts: bool
     reasons: list[str]
+    """Why it refuses the file."""
+    caveats: list[str] = field(default_factory=list)
+    """Why it works less well with a file that it accepts."""
 
 
 @dataclass
@@ -63,7 +65,8 @@ def check(
             raise
         findings.add(error.cause, [error.line], KENLM, KALDI, POCKETSPHINX, fault=True)
         return _result(findings, [], np.zeros(0))
-    findings.inspect_outline(_starts_with_bom(path))
+    findings.inspect_file()
+    findings.inspect_outline()
     _inspect_structure(reader, model, findings)
     if symbols is not None:
         _inspect_symbols(symbols, encoding, findings)
@@ -82,6 +85,7 @@ def _check_binary(
     path: StrPath, tolerance: float, symbols: StrPath | None, encoding: str, findings: Findings
 ) -> Check:
     findings.add("the file is a KenLM binary", [0], KALDI, POCKETSPHINX)
+    findings.inspect_file(binary=True)
     try:
         binary = MappedModel(path)
         if binary.layout.trie:
@@ -157,13 +161,6 @@ def history_sums(model: BackoffModel) -> list[Floats]:
     return sums
 
 
-def _starts_with_bom(path: StrPath) -> bool:
-    if path == "-":
-        return False
-    with open_input(path) as stream:
-        return stream.read(3) == codecs.BOM_UTF8
-
-
 def _inspect_structure(reader: ArpaReader, model: BackoffModel, findings: Findings) -> None:
     vocab, levels = model.vocab, reader.listing.levels
     findings.add("the n-gram is listed twice", reader.listing.repeated_lines, fault=True)
@@ -201,7 +198,8 @@ def _result(findings: Findings, ngrams: list[int], errors: Floats) -> Check:
     readers = {}
     for name in READERS:
         reasons = [finding.message for finding in merged if name in finding.refused_by]
-        readers[name] = Verdict(not reasons, reasons)
+        caveats = [finding.message for finding in merged if name in finding.hampers]
+        readers[name] = Verdict(not reasons, reasons, [] if reasons else caveats)
     faults, warnings = (
         [finding for finding in merged if finding.fault == kind] for kind in (True, False)
     )

@@ -1,6 +1,8 @@
 import gzip
+import os
 import random
 import re
+import threading
 
 import kenlm
 import oracle
@@ -85,6 +87,50 @@ def test_dialects_score_alike_and_convert_cleanly(write, tmp_path, dialect):
         )
     assert all(verdict.accepts for verdict in lmtrain.check(outputs[0]).readers.values())
     assert loads_in_kenlm(outputs[0])
+
+
+# Who refused each file, of kenlm 0.3.0, kaldilm 1.15.5, PocketSphinx 5.1.1 and pyctcdecode 0.5.0.
+STORED = [
+    ("", "lm.arpa", ""),
+    ("", "lm.lm", ""),
+    ("", "lm.ARPA", ""),
+    (".gz", "lm.arpa.gz", "kaldi"),
+    (".gz", "lm.lm.gz", "kaldi"),
+    (".gz", "lm.arpa.GZ", "kaldi"),
+    (".bz2", "lm.arpa.bz2", "kaldi"),
+    (".xz", "lm.arpa.xz", "kaldi pocketsphinx"),
+    (".zst", "lm.arpa.zst", "kenlm kaldi pocketsphinx pyctcdecode"),
+    (".gz", "lm.arpa", "kaldi pocketsphinx pyctcdecode"),
+    (".bz2", "lm.arpa", "kaldi pocketsphinx pyctcdecode"),
+    ("binary", "lm.bin", "kaldi pocketsphinx"),
+    ("binary", "lm.arpa", "kaldi pocketsphinx pyctcdecode"),
+]
+
+
+@pytest.mark.parametrize(("content", "name", "refusing"), STORED)
+def test_check_goes_by_the_compression_and_the_name(write, tmp_path, cli, content, name, refusing):
+    made = tmp_path / ("made.bin" if content == "binary" else f"made.arpa{content}")
+    lmtrain.load(write(CLEAN)).save(made)
+    report = lmtrain.check(path := made.rename(tmp_path / name))
+    assert report.ok
+    assert [name for name, each in report.readers.items() if not each.accepts] == refusing.split()
+    wordless = "pyctcdecode" not in refusing and not name.endswith(".arpa")
+    assert bool(report.readers["pyctcdecode"].caveats) == wordless
+    assert ("pyctcdecode: accepts, but the name" in cli("check", path)[1]) == wordless
+
+
+def test_check_knows_which_words_pyctcdecode_finds(write):
+    some = lmtrain.check(write(CLEAN.replace("\t-0.2041200", ""), "lm.arpa")).readers
+    assert "leaves the word out" in some["pyctcdecode"].caveats[0]
+    none = lmtrain.check(write(re.sub(r"(\t\S+)\t\S+", r"\1", CLEAN), "lm.arpa")).readers
+    assert none["kenlm"].accepts and not none["pyctcdecode"].accepts
+
+
+def test_check_reads_a_pipe_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
+    report = lmtrain.check(pipe)
+    assert report.ok and not report.warnings
 
 
 BROKEN = {

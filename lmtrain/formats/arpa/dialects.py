@@ -1,5 +1,7 @@
-"""Which programs will read an ARPA file, going by how it is written."""
+"""Which programs will read an ARPA file, going by how it is written, compressed and named."""
 
+import codecs
+import os
 import re
 from dataclasses import dataclass, field
 
@@ -10,6 +12,7 @@ from lmtrain.formats.arpa.reader import Parsed
 from lmtrain.formats.arpa.sections import Outline, Piece
 from lmtrain.kernels.text import BOS_ID, EOS_ID
 from lmtrain.options import KENLM_MAX_ORDER
+from lmtrain.runtime.files import StrPath, compression_of, open_input
 from lmtrain.text.reading import count_lines
 from lmtrain.text.vocab import WordTable
 
@@ -20,6 +23,11 @@ KENLM, KALDI, POCKETSPHINX, PYCTCDECODE = READERS = (
     "pyctcdecode",
 )
 POCKETSPHINX_MAX_ORDER = 5
+_POCKETSPHINX_UNPACKS = {
+    **dict.fromkeys([".gz", ".GZ", ".z", ".Z"], "gz"),
+    **dict.fromkeys([".bz2", ".BZ2"], "bz2"),
+}
+"""It goes by the name, where KenLM goes by the content. Kaldi unpacks nothing."""
 
 
 @dataclass
@@ -31,6 +39,8 @@ class Finding:
     fault: bool = False
     """Whether the model is unsound, and not just written in a way that some program dislikes."""
     refused_by: tuple[str, ...] = ()
+    hampers: tuple[str, ...] = ()
+    """The programs that load the file but then work less well."""
 
 
 @dataclass
@@ -41,14 +51,21 @@ class Findings:
     by_message: dict[str, list[Finding]] = field(default_factory=dict)
     spellings: list[str] = field(default_factory=list)
     """The unigrams, as the file spells them."""
+    _words_for_pyctcdecode: int = 0
 
     def add(
-        self, message: str, lines: Ints | list[int], *refused_by: str, fault: bool = False
+        self,
+        message: str,
+        lines: Ints | list[int],
+        *refused_by: str,
+        fault: bool = False,
+        hampers: tuple[str, ...] = (),
     ) -> None:
         if len(lines):
             # pyctcdecode loads models through KenLM.
             refused_by += (PYCTCDECODE,) * (KENLM in refused_by)
-            finding = Finding(message, int(np.min(lines)) or None, len(lines), fault, refused_by)
+            first = int(np.min(lines)) or None
+            finding = Finding(message, first, len(lines), fault, refused_by, hampers)
             self.by_message.setdefault(message, []).append(finding)
 
     def merged(self) -> list[Finding]:
@@ -82,7 +99,9 @@ class Findings:
             self.add(
                 "no back-off weight, so pyctcdecode leaves the word out of its list",
                 line[plain],
+                hampers=(PYCTCDECODE,),
             )
+            self._words_for_pyctcdecode += int(np.sum(has_backoff & tab_first & tab_last))
             names = table.text().decode().split(" ")
             self.spellings += [names[word] for word in words[:, 0].tolist()]
             epsilon = table.ids(b"<eps>", learn=False)[0] or -1
@@ -92,10 +111,32 @@ class Findings:
             "<s> is not first or </s> is not last, so the n-gram is never used", line[misplaced]
         )
 
-    def inspect_outline(self, byte_order_mark: bool) -> None:
+    def inspect_file(self, binary: bool = False) -> None:
+        """What follows from the file's compression and name. A pipe has neither."""
+        path, add = os.fspath(self.outline.path), self.add
+        if path == "-" or not os.path.isfile(path):
+            return
+        packed = compression_of(path)
+        if packed:
+            refusing = {"xz": [POCKETSPHINX], "zst": [POCKETSPHINX, KENLM]}.get(packed, [])
+            add(f"the file is compressed (.{packed})", [0], KALDI, *refusing)
+        by_name = _POCKETSPHINX_UNPACKS.get(os.path.splitext(path)[1])
+        if not binary and packed in (None, "gz", "bz2") and packed != by_name:
+            add("the name does not match the compression", [0], POCKETSPHINX)
+        if not path.endswith(".arpa"):
+            message = (
+                "the name does not end in .arpa, so pyctcdecode finds no words; pass it unigrams="
+            )
+            add(message, [0], hampers=(PYCTCDECODE,))
+        elif binary or packed:
+            add("the name ends in .arpa, but the file is not plain text", [0], PYCTCDECODE)
+        elif not self._words_for_pyctcdecode:
+            add("no unigram has three fields between tabs", [0], PYCTCDECODE)
+
+    def inspect_outline(self) -> None:
         outline, add = self.outline, self.add
         order, counts_end = len(outline.declared), outline.count_lines[-1:]
-        if byte_order_mark:
+        if _starts_with_bom(outline.path):
             hides_data_line = outline.markers[0].line == 1
             add("a byte-order mark starts the file", [1], KENLM, *[KALDI] * hides_data_line)
         add("text before \\data\\", _matching(outline.preamble, rb"^(?!#)[^\n]*?\S"), KENLM)
@@ -113,6 +154,13 @@ class Findings:
             add(f"the order is outside KenLM's default 2 to {KENLM_MAX_ORDER}", counts_end, KENLM)
         if order > POCKETSPHINX_MAX_ORDER:
             add(f"the order is above {POCKETSPHINX_MAX_ORDER}", counts_end, POCKETSPHINX)
+
+
+def _starts_with_bom(path: StrPath) -> bool:
+    if path == "-" or not os.path.isfile(path):  # A pipe cannot be read twice.
+        return False
+    with open_input(path) as stream:
+        return stream.read(3) == codecs.BOM_UTF8
 
 
 def _matching(pieces: list[Piece], pattern: bytes) -> list[int]:
