@@ -67,7 +67,7 @@ class Lists:
     @cached_property
     def marks(self) -> Marks:
         """By which each labelled utterance is recognised in another set."""
-        scores = self.nbest.total(decoder_weights(self.nbest)).tolist()
+        scores = self.nbest.total(decoder_weights(self.nbest))
         return mark_utterances(self.nbest, self.truth.written, scores)
 
     def fingerprints(self, references: list[str] | None = None) -> list[str]:

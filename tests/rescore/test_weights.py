@@ -13,6 +13,9 @@ WEIGHTS = Weights(
     TextRules(TextPolicy("lower", True), ("<é>",), False, "whisper-english", {"uh": ""}, "tr"),
     "sum",
     "abc",
+    fingerprints={"lm1": "12-0000abcd"},
+    reading={"format": "csv", "log_base": "10", "first_pass_lm_weight": 0, "columns": {"a": "id"}},
+    tuning_marks="ab cd",
 )
 
 
@@ -67,7 +70,15 @@ def test_damaged_files_load_or_are_refused(saved):
     refused = 0
     for _ in range(600):
         document = json.loads(good)
-        part = rng.choice([document, document["weights"], document["text"], document["models"]])
+        part = rng.choice(
+            [
+                document,
+                document["weights"],
+                document["text"],
+                document["models"],
+                document["reading"],
+            ]
+        )
         part[rng.choice(list(part))] = rng.choice(values)
         data = bytearray(json.dumps(document).encode())
         if rng.random() < 0.4:

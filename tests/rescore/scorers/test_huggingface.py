@@ -1,6 +1,8 @@
+import pickle
+
 import pytest
 
-from rescore import InputError, load_scorer
+from rescore import InputError, Rescorer, Weights, load_scorer
 from rescore.scorers.huggingface import HuggingFaceScorer, sentence_case
 from tests.rescore.toys import noisy_lists
 
@@ -99,3 +101,18 @@ def test_sentence_case():
     assert sentence_case("AND I SAID I'M IN") == sentence_case("and i said i'm in")
     assert sentence_case("AND I SAID I'M IN") == "And I said I'm in"
     assert sentence_case("the BBC") == "the BBC"
+
+
+def test_a_folder_ships_with_its_weights(tmp_path, tokenizer):
+    for part in (tiny("gpt2"), tokenizer):
+        part.save_pretrained(tmp_path / "a/gpt")
+    lm = load_scorer(f"hf:{tmp_path / 'a/gpt'},case=keep")
+    Weights({"acoustic": 1, "lm1": 1}).for_models({"lm1": lm}).save(tmp_path / "a/weights.json")
+    expected = lm.score(TEXTS[:5])
+    del lm
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    rescorer = pickle.loads(pickle.dumps(Rescorer(moved / "weights.json")))
+    assert rescorer.scorers["lm1"].score(TEXTS[:5]) == pytest.approx(expected)
+    tiny("llama", **LLAMA).save_pretrained(moved / "gpt")
+    with pytest.raises(InputError, match="is not the model"):
+        Rescorer(moved / "weights.json")
