@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from xopen import xopen
 
 from lmtrain.arrays import Bytes, Ints, Keys, Longs, offsets_of
 from lmtrain.counting.corpus import Corpus, VocabularyRule, scattered_tags
@@ -18,7 +17,7 @@ from lmtrain.kernels.arpa import format_counts
 from lmtrain.kernels.grouping import tally
 from lmtrain.kernels.text import BOS_ID, EOS_ID, UNK_ID, UPPER_UNK_ID
 from lmtrain.models.tree import history_words
-from lmtrain.runtime.files import StrPath, atomic_output, check_outputs
+from lmtrain.runtime.files import StrPath, check_outputs, open_output
 from lmtrain.runtime.partition import Partition, shard_size
 from lmtrain.runtime.storage import Stored
 from lmtrain.runtime.workspace import Workspace
@@ -41,7 +40,7 @@ def write_counts(counts: Counts, path: StrPath) -> None:
     shared = counts.space.store.put(spelling)
     unigrams = counts.unigrams.count.copy()
     unigrams[vocab.bos] = unigrams[vocab.eos]
-    with atomic_output(path) as scratch, xopen(scratch, "wb", threads=0) as stream:
+    with open_output(path) as stream:
         root = np.zeros((1, 0), np.int32)
         stream.write(_lines(root, replace(counts.unigrams, count=unigrams), spelling).data)
         for texts in counts.map(partial(_shard_lines, shared), "writing counts"):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from lmtrain.models.sharded import WORD_BYTES, ModelLevel, ShardedModel, zero_ba
 from lmtrain.models.tree_model import TreeModel
 from lmtrain.options import Export
 from lmtrain.runtime.console import notes
-from lmtrain.runtime.files import StrPath, atomic_output, write_all
+from lmtrain.runtime.files import StrPath, atomic_outputs, write_all
 from lmtrain.text.policy import UNK, listed_words
 
 Outputs = StrPath | Sequence[StrPath]
@@ -69,8 +69,8 @@ def model_writer(
 ) -> Iterator[Callable[[ShardedModel], None]]:
     """Claim the outputs now. They appear together when the block ends without an error."""
     check_export(outputs, export, order)
-    with ExitStack() as stack:
-        scratch = {path: stack.enter_context(atomic_output(path)) for path in output_paths(outputs)}
+    paths = output_paths(outputs)
+    with atomic_outputs(paths) as scratches:
 
         def write(model: ShardedModel) -> None:
             if model.order == 1:
@@ -78,7 +78,7 @@ def model_writer(
                 model = _as_bigram_model(model)
             elif model.order > export.kenlm_max_order:
                 notes.info(f"kenlm needs MAX_ORDER={model.order} at install to load this order")
-            for path, partial_path in scratch.items():
+            for path, partial_path in zip(paths, scratches, strict=True):
                 try:
                     _write(model, _format_of(path), partial_path, export)
                 except OSError as error:

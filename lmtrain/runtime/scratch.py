@@ -13,6 +13,7 @@ import psutil
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath
+from lmtrain.runtime.streams import is_stream
 
 _IN_MEMORY = ("tmpfs", "ramfs", "devtmpfs")
 _LARGE_TEMPORARY_FILES = "/var/tmp"
@@ -26,7 +27,7 @@ def scratch_parent(*outputs: StrPath) -> str:
     folders = [
         next((str(each) for each in Path(os.path.realpath(path)).parents if each.exists()), "")
         for path in outputs
-        if path != "-" and (os.path.isfile(path) or not os.path.exists(path))
+        if not is_stream(path)
     ]
     folders += [tempfile.gettempdir(), _LARGE_TEMPORARY_FILES, platformdirs.user_cache_dir()]
     usable = [each for each in folders if os.path.isdir(each) and os.access(each, os.W_OK)]
