@@ -19,7 +19,8 @@ def run(args: argparse.Namespace) -> None:
 
     check_outputs([args.output], [*args.texts, args.vocab])
     args.temp_dir = args.temp_dir or scratch_parent(args.output)
-    with lmtrain.count(args.texts, hold_out=False, **common.corpus_options(args)) as counts:
+    options = common.corpus_options(args)
+    with lmtrain.count(args.texts, hold_out=False, projections=False, **options) as counts:
         lmtrain.write_counts(counts, args.output)
     common.show(
         args, {"tokens": counts.tokens, "ngrams": counts.sizes}, [common.sizes_line(counts.sizes)]

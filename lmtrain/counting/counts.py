@@ -46,6 +46,7 @@ class CountLevel(RawLevel):
 class CountShard:
     stored: Stored[list[CountLevel]]
     ngrams: int
+    """Of all orders. It only decides how much memory the shard's tasks are allowed."""
     owns_bigrams: bool
     merged_bigrams: Stored[CountLevel] | None = None
 

@@ -1,5 +1,6 @@
 """A Dask cluster as an executor, whose workers may come and go."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -47,7 +48,13 @@ class Cluster:
         self._poll()
 
     def close(self) -> None:
-        self._client.close()
+        # Closing while the client looks for a lost scheduler would log a traceback.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def slots(self) -> int:
         """How many tasks the workers of the moment can run at once."""

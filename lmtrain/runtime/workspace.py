@@ -119,7 +119,7 @@ class Workspace:
         if self.room < 0:
             raise InputError(
                 f"{self.memory // MB} MB of memory is too little for this job; "
-                f"set --memory to {self._sufficient_megabytes()}M or more"
+                f"set --memory to {10 * math.ceil(self.sufficient_memory() / (10 * MB))}M or more"
             )
 
     def plan(self, task_bytes: int = 0, held_bytes: int = 0) -> None:
@@ -139,10 +139,11 @@ class Workspace:
         if resident_memory() + self._working > 0.9 * self.memory:
             return_free_memory()
 
-    def _sufficient_megabytes(self) -> int:
+    def sufficient_memory(self) -> int:
+        """A budget with which the whole job would run."""
         # The next run may need kernels that this one did not get to.
         reserved = self._reserved + (0 if self._compiled else COMPILER_BYTES)
-        return 10 * math.ceil((reserved + max(self._largest_task, self.outlook())) / (10 * MB))
+        return reserved + max(self._largest_task, self.outlook())
 
     def run(self, tasks: Iterable[Task[T]], label: str, total: int | None = None) -> Iterable[T]:
         """Yield the results in the order of the tasks, which keeps every output reproducible."""

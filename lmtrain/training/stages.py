@@ -32,8 +32,8 @@ from lmtrain.smoothing.heldout import DEFAULT_ALPHA, Fold, choose_alpha, log_lik
 from lmtrain.smoothing.likelihood_set import Projection
 from lmtrain.text.policy import TextPolicy
 from lmtrain.text.reading import Texts, paths_of, read_sentences, read_word_blocks, word_blocks
-from lmtrain.training import outlook
 from lmtrain.training.estimation import estimate_shards
+from lmtrain.training.outlook import Outlook, projection_growth
 
 
 @dataclass
@@ -120,6 +120,9 @@ class _Recipe:
                 alpha = DEFAULT_ALPHA
                 remarks.append(f"the text is too small to choose α on; fallback: α = {alpha}")
             projection = Projection(alpha, full, smoother.flat_lower_orders)
+            growth = projection_growth(counts.order, alpha, full)
+            shards = [replace(shard, ngrams=int(growth * shard.ngrams)) for shard in counts.shards]
+            counts = replace(counts, shards=shards)
         if consume:
             discard_parcels(counts.corpus.parcels)
         model, movement = estimate_shards(counts, smoother, projection, self.cutoffs, consume)
@@ -150,6 +153,7 @@ def count(
     scheduler: str | None = None,
     hold_out: bool = True,
     add_words: Sequence[str] = (),
+    projections: bool = True,
 ) -> Counts:
     """Count the n-grams of one or more files, to train any number of models from.
 
@@ -157,10 +161,12 @@ def count(
     the files are SRILM count files. `hold_out=False` saves time and memory, but rules out
     `leave-one-out` and `alpha="auto"`. `add_words` join the vocabulary whatever else it holds.
     What does not fit in `memory` spills to `temp_dir`: by default `$TMPDIR`, or `/var/tmp` if that
-    is itself in memory.
+    is itself in memory. If `memory` is too small, the error names a size that does for training
+    too; `projections=False` leaves out what `+mls` and `+hls` would need.
     """
     check_order(order)
     paths = paths_of(texts)
+    outlook = Outlook(order, hold_out, projections)
     rule = VocabularyRule(None, top_k, min_count, add_words)
     vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
     if isinstance(vocab, str | os.PathLike):
@@ -177,7 +183,7 @@ def count(
         )
         if listed is not None:
             rule = replace(rule, words=lexicon.admit(listed, text.counts, vocab_file or "vocab"))
-        space.outlook = partial(outlook.after_reading, text, lexicon, rule, order, hold_out)
+        space.outlook = partial(outlook.after_reading, text, lexicon, rule)
         space.expect()
         if isinstance(text, CountedText):
             corpus = partition_counts(text, order, rule, hold_out, space)
@@ -189,7 +195,7 @@ def count(
         lexicon.shrink_to(corpus.vocab)
         del text, lexicon, listed, rule
         counts = count_corpus(corpus, space)
-        space.outlook = partial(outlook.after_counting, corpus, counts.shards)
+        space.outlook = partial(outlook.after_partitioning, corpus, counts.shards)
         if not hold_out:
             discard_parcels(corpus.parcels)
         stack.pop_all()
@@ -276,9 +282,10 @@ def build(
     vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
     check_outputs(output_paths(outputs), [*paths_of(texts), vocab_file, dev])
     options["temp_dir"] = options.get("temp_dir") or scratch_parent(*output_paths(outputs))
+    projections = recipe.method.projection is not None
     with (
         model_writer(outputs, export, order) as write,
-        count(texts, order, hold_out=recipe.fits, **options) as counts,
+        count(texts, order, hold_out=recipe.fits, projections=projections, **options) as counts,
     ):
         model, summary = recipe.estimate(counts, consume=True)
         write(model)

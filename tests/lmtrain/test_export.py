@@ -10,6 +10,7 @@ import pytest
 import lmtrain
 from lmtrain import Export, InputError
 from lmtrain.formats.kenlm import probing as kenlm_probing
+from lmtrain.formats.kenlm.quantization import train_codebooks
 
 NEW_TEXT = [*oracle.random_text(50, 80), "w1 unheard w2", ""]
 
@@ -64,6 +65,21 @@ def test_quantised_tries_stay_close(write, small_shards, tmp_path):
         assert scores.matched.tolist() == exact.matched.tolist()
         errors.append(np.abs(scores.log10_prob - exact.log10_prob).mean())
     assert errors[2] < 1e-4 < errors[1] < 1e-2 < errors[0]
+
+
+@pytest.mark.parametrize("bits", [2, 8])
+def test_codebooks_are_the_means_of_equal_bins(write, small_shards, bits):
+    with lmtrain.count(write(oracle.random_text(1, 1500))) as counts:
+        model = lmtrain.estimate(counts, "good-turing")
+        (probs, backoffs), (top,) = train_codebooks(model.sharded(counts.space), bits)
+    _, bigrams, trigrams = model.levels
+    columns = bigrams.log10_prob, bigrams.backoff[bigrams.backoff != 0], trigrams.log10_prob
+    for book, values in zip((probs, backoffs, top), columns, strict=True):
+        centres = book.centres[book.reserved :]
+        edges = len(values) * np.arange(len(centres) + 1) // len(centres)
+        bins = np.split(np.sort(values).astype(float), edges[1:-1])
+        means = [each.mean() for each in bins if len(each)]
+        assert centres[np.diff(edges) > 0] == pytest.approx(means, rel=2e-7)
 
 
 def test_order_one_is_exported_as_an_equivalent_bigram_model(write, tmp_path):

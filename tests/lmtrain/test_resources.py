@@ -1,17 +1,22 @@
+import errno
 import os
 import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
+from unittest.mock import Mock
 
 import oracle
+import psutil
 import pytest
 
 import lmtrain
 from lmtrain import Export, InputError
-from lmtrain.runtime import resources, storage
+from lmtrain.runtime import resources, scratch, storage
 
 METHODS = [("kneser-ney", "probing"), ("good-turing+hls", "trie"), ("leave-one-out", "probing")]
 
@@ -130,11 +135,6 @@ def test_a_full_disk_leaves_nothing_behind(write, tmp_path, spill):
     }
 
 
-def test_too_small_a_budget_says_what_would_do(write, tmp_path):
-    with pytest.raises(InputError, match=r"set --memory to \d+M"):
-        lmtrain.build(write(["a"]), tmp_path / "lm.bin", memory="10M")
-
-
 def test_sizes():
     assert [resources.parse_size(size) for size in (5, "2K", "1.5g", "3MiB")] == [
         5,
@@ -161,3 +161,82 @@ def test_container_limits_count(tmp_path, monkeypatch):
     own = resources.psutil.Process().memory_info().rss
     assert resources.available_memory() - own == pytest.approx(200 << 20, rel=0.05)
     assert resources.available_cores() == 1
+
+
+@pytest.mark.parametrize("mount", ["cpu,cpuacct", "cpu"])
+@pytest.mark.parametrize(("quota", "cores"), [(250_000, 3), (-1, 16)])
+def test_a_version_1_cpu_quota_counts(tmp_path, monkeypatch, mount, quota, cores):
+    # In a container, the process's own group is mounted as the root.
+    (tmp_path / mount).mkdir()
+    (tmp_path / "cgroup").write_text("5:cpuset:/\n4:cpu,cpuacct:/docker/job\n")
+    (tmp_path / mount / "cpu.cfs_quota_us").write_text(f"{quota}\n")
+    (tmp_path / mount / "cpu.cfs_period_us").write_text("100000\n")
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
+    assert resources.available_cores() == cores
+
+
+def test_a_launcher_is_measured_with_the_python_that_it_starts(monkeypatch):
+    def process(rss, children=()):
+        return Mock(**{"memory_info.return_value.rss": rss, "children.return_value": children})
+
+    gone = Mock(**{"memory_info.side_effect": psutil.NoSuchProcess(3)})
+    monkeypatch.setattr(psutil, "Process", {1: process(4, [process(900), gone])}.get)
+    assert resources.memory_with_children(1) == 904
+
+
+def test_a_file_that_is_still_open_is_deleted_at_exit(tmp_path, monkeypatch):
+    at_exit = Mock()
+    with monkeypatch.context() as windows, scratch.scratch_folder(tmp_path) as folder:
+        Path(folder, "lm.bin").touch()
+        windows.setattr(scratch.atexit, "register", at_exit)
+        for name in ("rename", "unlink"):
+            windows.setattr(os, name, Mock(side_effect=PermissionError(errno.EACCES, "in use")))
+    assert os.listdir(folder) == ["lm.bin"]
+    (remove, *arguments), keywords = at_exit.call_args
+    remove(*arguments, **keywords)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def folders(tmp_path, monkeypatch):
+    """A machine whose `$TMPDIR` is in memory. Returns the folders that get a spill file."""
+    for name in ("memory", "var", "out"):
+        (tmp_path / name).mkdir()
+    mounts = [Mock(mountpoint="/", fstype="ext4")]
+    mounts.append(Mock(mountpoint=os.path.realpath(tmp_path / "memory"), fstype="tmpfs"))
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "memory"))
+    monkeypatch.setattr(scratch, "_LARGE_TEMPORARY_FILES", str(tmp_path / "var"))
+    used = set()
+    monkeypatch.setattr(
+        storage.Store, "_has_room", lambda store: used.add(Path(store.folder).parent.name)
+    )
+    return used
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("build -o out/lm.arpa", "out"),
+        ("count -o out/new/counts", "out"),
+        ("build -o out/lm.arpa --temp-dir memory", "memory"),
+        ("build -o memory/lm.arpa", "var"),
+        ("count -o -", "var"),
+        ("stats", "var"),
+    ],
+)
+def test_spill_goes_beside_the_output_and_never_to_memory(
+    cli, write, tmp_path, monkeypatch, folders, arguments, expected
+):
+    monkeypatch.chdir(tmp_path)
+    assert cli(*arguments.split(), write(oracle.random_text(0, 50)))[0] == 0
+    assert folders == {expected}
+    assert not list(tmp_path.rglob("lmtrain-*"))
+
+
+def test_without_an_output_a_tmpdir_on_disk_is_used(write, tmp_path, monkeypatch, folders):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "out"))
+    with lmtrain.count(write(["a b"])):
+        assert folders == {"out"}

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import sys
 import unicodedata
 
@@ -110,6 +111,39 @@ def test_bad_text_names_its_cause(write, small_shards, tmp_path, monkeypatch, co
 def test_vocabulary_files(write, content):
     with lmtrain.count(write(["red"]), vocab=write(content, "vocab")) as counts:
         assert lmtrain.word_list(counts.vocab) == ["café", "red"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "options", "cause"),
+    [
+        (["▁red", "▁fox"], [], "no word of the text.*commonest are 'red', 'a'.*starts with '▁red'"),
+        (["<s>", "</s>", "<unk>"], [], "no word of the text"),
+        (["Z", "Q"], ["--units", "chars"], "no word of the text"),
+        (["RED", "FOX"], [], "lists 0% of the text's words, but 75% apart from case; give --case"),
+        (["a", "RED"], [], "lists 25% of the text's words, but 75% apart from case"),
+    ],
+)
+def test_a_vocabulary_that_misses_the_text_is_refused(cli, write, tmp_path, listed, options, cause):
+    text, vocab = write(["a red fox", "red"]), write(listed, "vocab")
+    status, _, error = cli("build", text, "--vocab", vocab, "-o", tmp_path / "lm.arpa", *options)
+    assert status == 2 and re.search(cause, error)
+    assert not (tmp_path / "lm.arpa").exists()
+
+
+def test_a_vocabulary_may_be_small_on_purpose(cli, write, tmp_path):
+    text, vocab = write(["a red fox", "red"]), write(["fox"], "vocab")
+    status, _, error = cli("build", text, "--vocab", vocab, "-o", tmp_path / "lm.vocab")
+    assert status == 0 and "lists only 25%" in error
+    assert (tmp_path / "lm.vocab").read_text() == "fox\n"
+
+
+def test_a_vocabulary_is_read_across_blocks(write, small_shards, monkeypatch):
+    monkeypatch.setattr("lmtrain.text.reading._BLOCK_WORDS", 7)
+    words = [f"w{i}" for i in range(400)]
+    lines = ["#0 401", *(f"{word} {i + 1}" for i, word in enumerate(words)), "<eps> 0"]
+    for end in ("\n", "\r\n", "\r"):
+        with lmtrain.count(write(["w1"]), vocab=write(end.join(lines), "vocab")) as counts:
+            assert lmtrain.word_list(counts.vocab) == sorted(words)
 
 
 def test_a_text_is_not_taken_for_a_vocabulary(write):
