@@ -2,11 +2,13 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from lmtrain.errors import InputError, require
 from lmtrain.runtime.console import notes
@@ -33,7 +35,6 @@ class Cluster:
             self._client = self._dask.Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise self._error(f"cannot use the cluster: {error}") from error
-        self._executor = self._client.get_executor(pure=False)
 
     def wait_for_a_worker(self) -> None:
         with self._watched():
@@ -61,17 +62,19 @@ class Cluster:
         self._poll()
         return max(sum(self._threads.values()), 1)
 
-    def submit(self, call: Callable[[], T]) -> Future[T]:
+    def submit(self, call: Callable[[], T]) -> Callable[[], T]:
+        """Returns what waits for the result. Until then, the result stays on its worker."""
         with self._watched():
-            future: Future[T] = self._executor.submit(call)
-        return future
+            return partial(self._result, self._client.submit(call, pure=False))
 
-    def result(self, future: Future[T]) -> T:
-        """Dask itself would wait for ever for another worker."""
-        while not (future.cancelled() or wait([future], POLL_SECONDS).done):
+    def _result(self, remote: Any) -> Any:
+        # Dask would wait for ever for another worker, so it waits in a thread that can be left.
+        fetched: Future[Any] = Future()
+        threading.Thread(target=_fetch, args=(remote, fetched), daemon=True).start()
+        while not wait([fetched], POLL_SECONDS).done:
             self._poll()
         with self._watched():
-            return future.result()
+            return fetched.result()
 
     def _poll(self) -> None:
         now = time.monotonic()
@@ -129,3 +132,10 @@ class Cluster:
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"--scheduler {self._address}: {cause}")
+
+
+def _fetch(remote: Any, fetched: Future[Any]) -> None:
+    try:
+        fetched.set_result(remote.result())
+    except BaseException as error:
+        fetched.set_exception(error if isinstance(error, Exception) else CancelledError())

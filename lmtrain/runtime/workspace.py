@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Self, TypeVar
 
@@ -50,11 +50,8 @@ class _Threads:
     def slots(self) -> int:
         return self._threads
 
-    def submit(self, call: Callable[[], T]) -> Future[T]:
-        return self._executor.submit(call)
-
-    def result(self, future: Future[T]) -> T:
-        return future.result()
+    def submit(self, call: Callable[[], T]) -> Callable[[], T]:
+        return self._executor.submit(call).result
 
 
 class Workspace:
@@ -108,7 +105,11 @@ class Workspace:
     @property
     def room(self) -> int:
         """The bytes that could still be reserved; negative if the budget is too small."""
-        return self.memory - self._reserved - (self._largest_task if self._local else 0)
+        return self.memory - self._reserved - self._own_share(self._largest_task)
+
+    def _own_share(self, task_bytes: int) -> int:
+        """Of a cluster's task, only the result comes here."""
+        return task_bytes if self._local else task_bytes // 2
 
     def expect(self, task_bytes: int = 0, held_bytes: int = 0) -> None:
         """Make room for a task of this size, and for more that the driver holds from now on.
@@ -143,7 +144,7 @@ class Workspace:
         """A budget with which the whole job would run."""
         # The next run may need kernels that this one did not get to.
         reserved = self._reserved + (0 if self._compiled else COMPILER_BYTES)
-        return reserved + max(self._largest_task, self.outlook())
+        return reserved + self._own_share(max(self._largest_task, self.outlook()))
 
     def run(self, tasks: Iterable[Task[T]], label: str, total: int | None = None) -> Iterable[T]:
         """Yield the results in the order of the tasks, which keeps every output reproducible."""
@@ -152,14 +153,14 @@ class Workspace:
         return progress(self._results(tasks), label, total)
 
     def _results(self, tasks: Iterable[Task[T]]) -> Iterator[T]:
-        running: deque[tuple[int, Future[T]]] = deque()
+        running: deque[Task[T]] = deque()
         for cost, call in tasks:
             while running and self._is_full([cost for cost, _ in running], cost):
-                yield self._executor.result(running.popleft()[1])
+                yield running.popleft()[1]()
             self.plan()
             running.append((cost, self._executor.submit(call)))
         while running:
-            yield self._executor.result(running.popleft()[1])
+            yield running.popleft()[1]()
 
     def _is_full(self, costs: list[int], cost: int) -> bool:
         over_budget = self._local and sum(costs) + cost > self._working

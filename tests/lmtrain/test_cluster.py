@@ -92,6 +92,7 @@ def test_losing_every_worker_gives_a_message(remote, tmp_path):
 def test_a_cluster_that_stops_gives_a_message(remote, tmp_path, monkeypatch, caplog, how):
     monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 60)
     monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
+    caplog.set_level(logging.WARNING)
     with Workspace(temp_dir=tmp_path, scheduler=remote.address) as space:
         results = endless_results(space)
         next(results)
