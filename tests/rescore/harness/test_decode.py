@@ -73,7 +73,7 @@ def test_resuming_repeats_and_loses_nothing(heard, tone, tmp_path, stop):
         wait_for(lambda: journal.read_text().count('"id"') == 2)
         worker = psutil.Process(heard()[0][1])
         process.send_signal(stop)
-        assert process.wait(60) != 0
+        assert process.wait(60) == (130 if stop == signal.SIGINT else -stop)
     finally:
         (tmp_path / "go").touch()
     wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
