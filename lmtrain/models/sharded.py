@@ -57,7 +57,7 @@ def unigram_logs(prob: Floats, bos: int) -> Singles:
 
 
 def linear(log10_values: Array) -> Floats:
-    logs = log10_values * np.float64(np.log(10))
+    logs = np.multiply(log10_values, np.log(10), dtype=np.float64)
     return np.exp(logs, out=logs)
 
 

@@ -236,7 +236,9 @@ def test_perplexity_by_hand(write):
     assert 2**result.bits_per_word == pytest.approx(result.perplexity)
 
 
-@pytest.mark.parametrize("sentences", [["w1"], ["owl w0 owl"], oracle.random_text(1, 20)])
+@pytest.mark.parametrize(
+    "sentences", [["w1"], ["owl w0 owl"], ["w0 w1 owl"], oracle.random_text(1, 20)]
+)
 def test_reading_only_what_a_text_needs_changes_no_figure(write, tmp_path, sentences):
     lmtrain.build(write(oracle.random_text(0)), tmp_path / "lm.arpa", order=5)
     whole = lmtrain.load(tmp_path / "lm.arpa")
@@ -244,3 +246,10 @@ def test_reading_only_what_a_text_needs_changes_no_figure(write, tmp_path, sente
     assert lmtrain.perplexity(tmp_path / "lm.arpa", sentences) == lmtrain.perplexity(
         whole, sentences
     )
+
+
+def test_back_off_weights_count_when_a_text_needs_no_longer_ngram(write, tmp_path):
+    lmtrain.build(write(["a b c", "b c d", "c d a"]), tmp_path / "lm.arpa", order=4)
+    whole = lmtrain.load(tmp_path / "lm.arpa")
+    for text in ["a a", "d c b", "a b a", "a b c a", "d d b c"]:
+        assert load_for([text], tmp_path / "lm.arpa").totals([text]) == whole.totals([text])

@@ -55,7 +55,8 @@ class _PairFilter:
         for earlier in range(1, words.shape[1]):
             before, word = (new_id.take(words[rows, column]) for column in (earlier, earlier - 1))
             rows = rows[self.occurs.take(self._cell(before, word))]
-        return rows
+        # An order left empty would be dropped, and the back-off weights below it too.
+        return rows if len(rows) or not len(words) else np.zeros(1, np.int64)
 
 
 @dataclass
