@@ -37,7 +37,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--force-lm", action="store_true", help="use a model that seems not to fit the lists"
     )
-    parser.add_argument("--seed", type=int, default=0, help="for the intervals and p-values")
+    parser.add_argument("--seed", type=int, default=0, help="for the p-values")
     parser.add_argument("--json", action="store_true", help="print report.json")
     _add_training_options(parser)
     add_list_options(parser)

@@ -46,7 +46,7 @@ def add_parser(subparsers: Any) -> None:
         action="store_true",
         help="use a model that seems not to fit the lists, or is not the weights' own",
     )
-    parser.add_argument("--seed", type=int, default=0, help="for the interval and the p-value")
+    parser.add_argument("--seed", type=int, default=0, help="for the p-value")
     parser.add_argument("--json", action="store_true", help="print report.json")
     add_list_options(parser)
     parser.set_defaults(run=run)
@@ -104,6 +104,8 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 
 def _describe(report: dict[str, Any], folder: str) -> str:
+    from rescore.report.claims import describe_test
+
     lines = []
     if "wer" in report:
         metric = report["metric"]
@@ -111,14 +113,16 @@ def _describe(report: dict[str, Any], folder: str) -> str:
         rescored = f"rescored {name}    {report[metric]:.2%}"
         if "p_value" in report:
             low, high = report[f"{metric}_interval"]
-            rescored += (
-                f"  (95% interval {low:.2%} to {high:.2%}; p = {report['p_value']:.2g} "
-                f"against the first pass, by {report['resampled']})"
-            )
+            rescored += f"  (95% interval {low:.2%} to {high:.2%})"
         lines += [f"first-pass {name}  {report[f'first_pass_{metric}']:.2%}", rescored]
         lines.append(f"oracle {name}      {report[f'oracle_{metric}']:.2%}")
         if report["label"] != name:
             lines.append(f"{'':16}each is the {report['label']}")
+    if "p_value" in report:
+        subject = "gain" if report["difference"] < 0 else "loss"
+        test = describe_test(subject, report["p_value"], report["p_value_these_speakers"])
+        claim = test if report["difference"] else "no change from the first pass"
+        lines += [f"verdict         {claim}", f"{'':16}{report['scope']}"]
     changed = (
         f"changed         {report['changed']:,} of {report['lists']['utterances']:,} utterances"
     )

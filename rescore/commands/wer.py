@@ -34,7 +34,7 @@ def add_parser(subparsers: Any) -> None:
         "Several are tested against the first",
     )
     parser.add_argument("-o", "--output", metavar="DIR", help="write the error analysis here")
-    parser.add_argument("--seed", type=int, default=0, help="for the intervals and p-values")
+    parser.add_argument("--seed", type=int, default=0, help="for the p-values")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_scoring_options(parser)
     group = add_transcript_options(parser)

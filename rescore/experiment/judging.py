@@ -5,8 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from lmtrain.arrays import Longs
-from rescore.metrics.significance import holm, sign_flip_p_value
+from lmtrain.arrays import Longs, Mask
+from rescore.experiment.tuning_luck import Retuned, tuning_variance
+from rescore.metrics.analysis import against
+from rescore.metrics.significance import Variance, holm
 from rescore.metrics.truth import Metric
 from rescore.nbest import spread
 from rescore.report.comparison import ModelFacts, System
@@ -48,16 +50,39 @@ def _rate_by_weight(result: Reranking, column: str, metric: Metric) -> list[tupl
 
 
 def correct_for_many(
-    lists: Lists, systems: list[System], picks: list[Longs], best: System, metric: Metric, seed: int
+    lists: Lists,
+    systems: list[System],
+    picks: list[Longs],
+    retuned: list[Retuned],
+    ties: Mask,
+    best: System,
+    metric: Metric,
+    seed: int,
 ) -> None:
-    """Fill in the p-values that depend on the other systems."""
+    """Fill in the p-values that depend on the other systems, and on the training text.
+
+    A difference must also stand with the utterances in `ties` counted as ties.
+    """
+    truth, starts = lists.truth, lists.nbest.starts
+
+    def test(rows: Longs, baseline: Longs, tuning: Variance | None = None) -> tuple[float, float]:
+        versions = [rows, np.where(ties, baseline, rows)] if ties.any() else [rows]
+        tests = [
+            against((truth, each), (truth, baseline), lists.groups, metric, seed, tuning)
+            for each in versions
+        ]
+        return max(t.p_value for t in tests), max(t.p_value_these_speakers for t in tests)
+
+    if ties.any():
+        for system, rows in zip(systems, picks, strict=True):
+            system.p_value, system.p_value_these_speakers = test(rows, starts)
     for system, p in zip(systems, holm([system.p_value for system in systems]), strict=True):
         system.p_value_holm = p
-    scored, errors = lists.truth.scored, lists.truth.by(metric).errors
-    totals = [lists.groups.among(scored).totals(errors[rows][scored]) for rows in picks]
-    pairs = list(combinations(range(len(systems)), 2))
-    p_values = [sign_flip_p_value(totals[a] - totals[b], seed=seed) for a, b in pairs]
-    for (a, b), p in zip(pairs, holm(p_values) if pairs else [], strict=True):
+    pairs, p_values = list(combinations(range(len(systems)), 2)), []
+    for a, b in pairs:
+        luck = tuning_variance(systems[a].rate - systems[b].rate, retuned[a], retuned[b])
+        p_values.append(test(picks[a], picks[b], luck)[0])
+    for (a, b), p in zip(pairs, holm(p_values), strict=True):
         if systems[a] is best:
             systems[b].p_value_against_best = p
         elif systems[b] is best:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from lmtrain.options import KENLM_MAX_ORDER, Alpha
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import read_text, write_text
 from lmtrain.text.policy import TextPolicy
+from lmtrain.toolbox.evaluation import require_known
 from rescore.report.comparison import ModelFacts
 from rescore.scorers.ngram import NgramScorer
 
@@ -57,28 +59,42 @@ def _stamp(path: Path) -> list[int]:
 
 
 def measure(
-    facts: ModelFacts, scorer: NgramScorer, references: Sequence[str], counts: "Counts | None"
+    facts: ModelFacts,
+    name: str,
+    scorer: NgramScorer,
+    references: Sequence[str],
+    counts: "Counts | None",
+    force: bool,
 ) -> ModelFacts:
     """Add size, vocabulary and perplexity. `counts` split the tokens into seen and unseen."""
     # A blank line is no sentence to `lmtrain ppl`, whose figure this must equal.
     sentences = [text for text in map(scorer.spelling.spell, references) if text]
     if not sentences:
         return facts
-    seen = None if counts is None else counts.seen(sentences)
-    found = lmtrain.perplexity(
-        scorer.model, sentences, seen=seen, policy=TextPolicy(units="verbatim")
-    )
     model = scorer.model
+    perplexity = partial(lmtrain.perplexity, model, sentences, policy=TextPolicy(units="verbatim"))
+    found = perplexity()
+    said = found.tokens - found.sentences
+    if not force:
+        require_known(said - found.oov, said, name)
+    # Without the counts, "seen" would mean something else for each model.
+    if counts is not None:
+        seen, known = counts.seen(sentences), ~model.score(sentences).oov
+        facts = replace(
+            facts,
+            perplexity_seen=perplexity(seen=seen).perplexity_seen,
+            perplexity_unseen=perplexity(seen=~seen).perplexity_seen,
+            perplexity_seen_without_oov=perplexity(seen=seen & known).perplexity_seen,
+            perplexity_unseen_without_oov=perplexity(seen=~seen & known).perplexity_seen,
+        )
     words = "\n".join(sorted(model.words)) if model.has_words else None
     return replace(
         facts,
         perplexity=found.perplexity,
         perplexity_without_oov=found.perplexity_without_oov,
-        # Without the counts, "seen" would mean something else for each model.
-        perplexity_seen=None if seen is None else found.perplexity_seen,
-        perplexity_unseen=None if seen is None else found.perplexity_unseen,
         tokens=found.tokens,
         oov=found.oov,
+        oov_rate=found.oov / said,
         vocabulary=model.vocabulary_size,
         vocabulary_sha256=words and hashlib.sha256(words.encode(errors="replace")).hexdigest(),
         bytes=os.path.getsize(scorer.spec),

@@ -1,28 +1,34 @@
-"""The order of a comparison: count once, then train, tune and judge each model."""
+"""The order of a comparison: count once, look for leaks, then train, tune and judge each model."""
 
 import os
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import lmtrain
-from lmtrain.arrays import Longs
+from lmtrain.arrays import Longs, Mask
 from lmtrain.errors import InputError
 from lmtrain.options import parse_alpha
 from lmtrain.runtime.console import notes
-from lmtrain.runtime.files import StrPath, check_outputs, write_all
+from lmtrain.runtime.files import StrPath, check_outputs, open_input, write_all
+from lmtrain.runtime.streams import is_stream
 from rescore.experiment import judging, provenance, verdict
 from rescore.experiment.changes import explain_changes
 from rescore.experiment.evidence import Probe, choose_probe
+from rescore.experiment.leakage import check_overlap
 from rescore.experiment.models import measure, model_path, record_path, train_once
+from rescore.experiment.tuning_luck import Retuned, retune
 from rescore.metrics.truth import Metric, check_metric
 from rescore.report.analysis import ANALYSIS_FILES
-from rescore.report.comparison import Change, Comparison, Input, ModelFacts, System
+from rescore.report.comparison import Change, Comparison, Input, ModelFacts, Overlap, System
 from rescore.report.files import REPORT_FILES, report_files
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists, scored_alike
@@ -86,7 +92,8 @@ def compare(
 
     check_metric(metric)
     lists, dev = scored_alike(lists, dev)
-    trial = _Trial(lists, dev, metric, force, seed)
+    ties = np.zeros(len(lists.nbest.ids), bool)
+    trial = _Trial(lists, dev, metric, force, seed, len(methods) + len(lms) > 1, ties)
     inputs = [provenance.describe(role, path) for role, path in given]
     # Ready models go first, so that a fault in one is found before any training.
     for name, scorer in _name_models(lms, methods):
@@ -96,10 +103,15 @@ def compare(
         settings = {"order": order, "methods": methods, "alpha": alpha}
         policy = lists.rules.policy
         recipe = _recipe(inputs, order, alpha, policy, encoding)
-        counting = lmtrain.count(
-            texts, order, vocab=vocab, policy=policy, encoding=encoding, memory=memory
-        )
-        with counting as counts, tempfile.TemporaryDirectory(prefix="rescore-") as scratch:
+        with ExitStack() as stack:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rescore-"))
+            texts = [_rereadable(t, Path(scratch, f"piped-{n}")) for n, t in enumerate(texts, 1)]
+            counts = stack.enter_context(
+                lmtrain.count(
+                    texts, order, vocab=vocab, policy=policy, encoding=encoding, memory=memory
+                )
+            )
+            trial.overlap, trial.ties = check_overlap(lists, dev, texts, encoding)
             words = None if history is None else policy.tokens(history)
             for method in methods:
                 path = model_path(Path(models or scratch), method, order)
@@ -126,6 +138,11 @@ class _Trial:
     metric: Metric
     force: bool
     seed: int
+    has_rivals: bool
+    ties: Mask
+    """The utterances whose errors are no evidence, since the models were trained on them."""
+    overlap: list[Overlap] = field(default_factory=list)
+    retuned: list[Retuned] = field(default_factory=list)
     systems: list[System] = field(default_factory=list)
     picks: list[Longs] = field(default_factory=list)
     changes: tuple[int, list[Change]] = (0, [])
@@ -145,13 +162,16 @@ class _Trial:
         self, name: str, scorer: Scorer, facts: ModelFacts, counts: "Counts | None" = None
     ) -> None:
         result = rerank(self.lists, [scorer], dev=self.dev, metric=self.metric, force=self.force)
-        if result.tuning.method == "untuned":
+        if result.dev is None:
             raise InputError("there is nothing to tune on; give other lists with --dev, --dev-ref")
         if isinstance(scorer, NgramScorer):
-            facts = measure(facts, scorer, self.references, counts)
+            facts = measure(facts, name, scorer, self.references, counts, self.force)
         system = judging.judge(name, facts, result, self.seed)
         self.systems.append(system)
         self.picks.append(result.picks)
+        if self.has_rivals:
+            errors = self.lists.truth.by(self.metric)
+            self.retuned.append(retune(result.dev, result.nbest, errors, self.seed))
         self.tuning = result.tuning.description
         if self.best is system:
             self.changes = explain_changes(result)
@@ -175,11 +195,20 @@ class _Trial:
     def conclude(self, inputs: list[Input], settings: dict[str, Any]) -> Comparison:
         lists, systems, truth = self.lists, self.systems, self.lists.truth
         metric, label = self.metric, truth.label(self.metric)
-        judging.correct_for_many(lists, systems, self.picks, self.best, metric, self.seed)
+        judging.correct_for_many(
+            lists, systems, self.picks, self.retuned, self.ties, self.best, metric, self.seed
+        )
         first_pass = evaluate(lists, lists.nbest.starts, metric=metric, seed=self.seed)
         comparable, note = verdict.perplexity_note(systems)
         return Comparison(
-            verdict=verdict.verdict(systems, self.best, truth.by(metric).first_pass, label),
+            verdict=verdict.verdict(
+                systems,
+                self.best,
+                truth.by(metric).first_pass,
+                label,
+                first_pass.scope,
+                self.overlap,
+            ),
             best=self.best.name,
             metric=metric,
             label=label,
@@ -193,6 +222,8 @@ class _Trial:
             words=first_pass.words,
             tuning=self.tuning,
             resampled=f"{first_pass.groups:,} {first_pass.resampled}s",
+            scope=first_pass.scope,
+            overlap=self.overlap,
             perplexity_comparable=comparable,
             perplexity_note=note,
             systems=systems,
@@ -231,6 +262,15 @@ def _check_request(
     for method in chosen:
         lmtrain.parse_method(method)
     return chosen
+
+
+def _rereadable(text: StrPath, copy: Path) -> StrPath:
+    """The text is read twice, to count it and to look for the references, so a pipe is copied."""
+    if not is_stream(text):
+        return text
+    with open_input(text) as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy
 
 
 def _name_models(lms: Sequence[StrPath | Scorer], taken: list[str]) -> list[tuple[str, Scorer]]:

@@ -10,22 +10,20 @@ from lmtrain.arrays import Longs
 from lmtrain.errors import InputError
 from rescore.metrics.pairing import Missing
 from rescore.metrics.significance import (
-    Groups,
+    Interval,
     PairedTest,
-    group_by_speaker,
+    Variance,
     holm,
     paired_test,
-    speaker_labels,
     wer_interval,
 )
+from rescore.metrics.speakers import Groups, group_by_speaker, speaker_labels
 from rescore.metrics.truth import Metric, Truth, check_metric
 from rescore.metrics.wer import WerResult, pair_transcripts, summarise_errors
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
 
 VERSION = 1
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class SystemErrors(WerResult):
     difference: float | None = None
     difference_interval: Interval | None = None
     p_value: float | None = None
+    p_value_these_speakers: float | None = None
     better: int | None = None
     worse: int | None = None
     tied: int | None = None
@@ -52,6 +51,8 @@ class Analysis:
     systems: list[SystemErrors]
     resampled: str | None
     """The unit of the intervals and tests, as in `40 speakers`, or None without them."""
+    scope: str | None
+    """A sentence on which speakers they are about."""
     ids: Sequence[str] = field(repr=False)
     speakers: list[str] | None = field(repr=False)
     """Of each utterance, where they are known."""
@@ -72,6 +73,7 @@ class Analysis:
             "metric": self.metric,
             "label": self.label,
             "resampled": self.resampled,
+            "scope": self.scope,
             "text": self.choices[0][0].rule.rules.as_dict(),
             "systems": systems,
         }
@@ -97,7 +99,7 @@ def analyse(
         missing: What to do with an utterance that only one side has. With `skip`, a paired test
             uses the utterances that both of its systems have.
         speakers: By utterance id. By default they come from the ids.
-        seed: For the intervals and p-values.
+        seed: For the p-values.
     """
     check_metric(metric)
     if not systems:
@@ -123,36 +125,34 @@ def analyse_choices(
     """Without a `seed` there are no intervals and no tests."""
     first = next(iter(choices.values()))
     facts: list[dict[str, Any]] = [{} for _ in choices]
-    resampled = None
+    resampled = scope = None
     if seed is not None:
         groups = group_by_speaker(ids, speakers)
         for found, choice in zip(facts, choices.values(), strict=True):
-            found |= intervals(*choice, groups, metric, seed)
+            found |= intervals(*choice, groups, metric)
             if choice is not first:
                 found |= asdict(against(choice, first, groups, metric, seed))
         for found, p in zip(facts[1:], holm([each["p_value"] for each in facts[1:]]), strict=True):
             found["p_value_holm"] = p
         units = groups.among(first[0].scored)
-        resampled = f"{units.present:,} {units.unit}s"
+        resampled, scope = f"{units.present:,} {units.unit}s", units.scope
     systems = [
         SystemErrors(**vars(summarise_errors(*choice)), name=name, **found)
         for (name, choice), found in zip(choices.items(), facts, strict=True)
     ]
     labels = speaker_labels(ids, speakers)
     return Analysis(
-        metric, first[0].label(metric), systems, resampled, ids, labels, [*choices.values()]
+        metric, first[0].label(metric), systems, resampled, scope, ids, labels, [*choices.values()]
     )
 
 
-def intervals(
-    truth: Truth, picks: Longs, groups: Groups, metric: Metric, seed: int
-) -> dict[str, Interval]:
+def intervals(truth: Truth, picks: Longs, groups: Groups, metric: Metric) -> dict[str, Interval]:
     """`wer_interval`, and `cer_interval` too if that is the metric."""
     scored, found = truth.scored, {}
     for each in dict.fromkeys(("wer", metric)):
         errors, lengths = truth.chosen(each, picks)
         found[f"{each}_interval"] = wer_interval(
-            errors[scored], lengths[scored], groups.among(scored), seed=seed
+            errors[scored], lengths[scored], groups.among(scored)
         )
     return found
 
@@ -163,6 +163,7 @@ def against(
     groups: Groups,
     metric: Metric,
     seed: int,
+    tuning: Variance | None = None,
 ) -> PairedTest:
     """The paired test on the utterances that both systems have."""
     both = system[0].scored & first[0].scored
@@ -170,7 +171,12 @@ def against(
         raise InputError("two systems share no utterance, so they cannot be compared")
     errors, lengths = (each[both] for each in system[0].chosen(metric, system[1]))
     baseline, its_lengths = (each[both] for each in first[0].chosen(metric, first[1]))
-    test = paired_test(
-        errors, baseline, lengths, groups.among(both), seed=seed, baseline_words=its_lengths
+    return paired_test(
+        errors,
+        baseline,
+        lengths,
+        groups.among(both),
+        seed=seed,
+        baseline_words=its_lengths,
+        tuning=tuning,
     )
-    return test

@@ -1,104 +1,127 @@
-"""Intervals and paired tests. Errors cluster by speaker, so whole speakers are resampled."""
+"""Intervals and paired tests that hold their level with any number of speakers.
 
-from collections.abc import Mapping, Sequence
+A rate is pooled: R = Σ errors / Σ words. Its variance is the jackknife's, which leaves out one
+unit at a time, and its intervals are Student's. The units are the utterances and then, because
+errors cluster, the speakers. The wider interval and the larger p-value count: a few speakers can
+agree by chance, but they cannot say more than their utterances do.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lmtrain.arrays import Floats, Longs
 from rescore.metrics.edits import error_rate
+from rescore.metrics.speakers import Groups
 
-MIN_SPEAKERS = 6
-"""With fewer, no outcome can reach p < 0.05, because the smallest two-sided p is 2 / 2**n."""
-BOOTSTRAP_SAMPLES = 2000
+LEVEL = 0.05
+"""A p-value below this counts as a real difference, and intervals miss this often."""
 PERMUTATIONS = 20_000
 _EXACT_LIMIT = 16
-_CHUNK = 200
+_UNSEEN_ERRORS = -math.log(LEVEL / 2)
+"""Poisson's upper limit on the errors to expect, when none was seen."""
 
-
-@dataclass(frozen=True)
-class Groups:
-    """A group number for each utterance."""
-
-    index: Longs
-    unit: Literal["speaker", "utterance"]
-
-    @property
-    def count(self) -> int:
-        return int(self.index.max()) + 1
-
-    @property
-    def present(self) -> int:
-        """How many groups have an utterance."""
-        return len(np.unique(self.index))
-
-    def among(self, scored: ArrayLike) -> "Groups":
-        """The groups of the scored utterances, or those singly if too few speakers are left."""
-        index = self.index[np.asarray(scored)]
-        if len(np.unique(index)) >= MIN_SPEAKERS:
-            return Groups(index, self.unit)
-        return Groups(np.arange(len(index)), "utterance")
-
-    def totals(self, values: ArrayLike) -> Longs:
-        return np.bincount(self.index, np.asarray(values)).round().astype(np.int64)
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class PairedTest:
     difference: float
     """The system's WER less the baseline's: negative is better."""
-    difference_interval: tuple[float, float]
+    difference_interval: Interval
     p_value: float
+    """For new speakers, where speakers are known."""
+    p_value_these_speakers: float
+    """For new utterances by the same speakers. It does not depend on who spoke what."""
     better: int
     """Utterances with fewer errors than the baseline; `worse` and `tied` are the rest."""
     worse: int
     tied: int
 
 
-def speaker_labels(ids: Sequence[str], speakers: Mapping[str, str] | None) -> list[str] | None:
-    """The named speakers or else, as in Kaldi and sclite, the ids' first field, if it repeats.
+@dataclass(frozen=True)
+class Variance:
+    """An estimated variance, with its degrees of freedom."""
 
-    A first field that all ids share, such as a corpus name, is skipped.
+    value: float = 0.0
+    freedom: float = 1.0
+
+    def __add__(self, other: "Variance") -> "Variance":
+        """That of a sum of independent parts, with Welch and Satterthwaite's freedom."""
+        total = self.value + other.value
+        if not 0 < total < math.inf:
+            return Variance(total)
+        shares = ((part.value / total) ** 2 / part.freedom for part in (self, other))
+        return Variance(total, 1 / sum(shares))
+
+    @property
+    def margin(self) -> float:
+        """Half the width of Student's interval."""
+        t, tails = _student(self.freedom)
+        return math.sqrt(self.value) * float(np.interp(-LEVEL, -tails, t))
+
+    def p_value(self, estimate: float) -> float:
+        """Two-sided, for a true value of zero."""
+        if not self.value:
+            return float(not estimate)
+        return float(np.interp(abs(estimate) / math.sqrt(self.value), *_student(self.freedom)))
+
+
+def _student(freedom: float) -> tuple[Floats, Floats]:
+    """Rising values of t, and P(|T| > t). Importing SciPy would double the time of `rescore wer`.
+
+    With t = √ν tan φ, the density of φ is proportional to cos(φ)^(ν − 1).
     """
-    if speakers:
-        return [speakers.get(name, name) for name in ids]
-    fields = [name.replace("_", "-").replace("/", "-").split("-") for name in ids]
-    for depth in range(min(map(len, fields))):
-        labels = [parts[depth] for parts in fields]
-        if (distinct := len(set(labels))) > 1:
-            return labels if distinct < len(ids) else None
-    return None
+    angles = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 2001)
+    masses = np.cos((angles[:-1] + angles[1:]) / 2) ** (freedom - 1)
+    tails = np.append(np.cumsum(masses[::-1])[::-1], 0.0)
+    return math.sqrt(freedom) * np.tan(angles), tails / tails[0]
 
 
-def group_by_speaker(ids: Sequence[str], speakers: Mapping[str, str] | None = None) -> Groups:
-    labels = speaker_labels(ids, speakers) or []
-    numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
-    if len(numbers) in (0, 1, len(ids)):
-        return Groups(np.arange(len(ids)), "utterance")
-    return Groups(np.array([numbers[label] for label in labels]), "speaker")
+def _jackknife(errors: Longs, words: Longs, groups: Groups) -> Variance:
+    """Of R, over n groups: (n − 1) / n × Σ (R without the group − R)².
+
+    It is infinite if one group has all the words.
+    """
+    errors, words = groups.totals(errors), groups.totals(words)
+    used = (errors != 0) | (words != 0)
+    errors, words, count, length = errors[used], words[used], used.sum(), words.sum()
+    if words.max(initial=0) == length:
+        return Variance(math.inf)
+    squares = ((errors - words * (errors.sum() / length)) / (length - words)) ** 2
+    value = float(squares.sum() * (count - 1) / count)
+    if groups.unit == "utterance":
+        # Satterthwaite's: if only a few utterances differ, those few are the sample.
+        freedom = squares.sum() ** 2 / (squares @ squares) if value else 1
+    else:
+        # Bell and McCaffrey's: n − 1 for speakers of one size, and less if some dominate.
+        shares = words / length
+        pulls = shares**2 / (1 - shares)
+        freedom = 1 / (shares @ shares + pulls.sum() ** 2 - pulls @ pulls)
+    return Variance(value, max(1.0, float(min(freedom, count - 1))))
 
 
-def wer_interval(
-    errors: ArrayLike, words: ArrayLike, groups: Groups, *, seed: int = 0
-) -> tuple[float, float]:
-    """The 95% percentile bootstrap interval of pooled errors over pooled words."""
-    totals = np.stack([groups.totals(errors), groups.totals(words)], axis=1)
-    totals = totals[totals.any(axis=1)]
-    if not len(totals):
-        return 0.0, 0.0
-    # Groups with equal totals are interchangeable, so a draw need only count each kind.
-    kinds, counts = np.unique(totals, axis=0, return_counts=True)
-    rng = np.random.default_rng(seed)
-    sums = np.concatenate(
-        [
-            rng.multinomial(len(totals), counts / len(totals), _CHUNK) @ kinds
-            for _ in range(BOOTSTRAP_SAMPLES // _CHUNK)
-        ]
-    )
-    low, high = np.quantile(sums[:, 0] / np.maximum(1, sums[:, 1]), [0.025, 0.975])
-    return float(low), float(high)
+def _variances(errors: ArrayLike, words: ArrayLike, groups: Groups) -> list[Variance]:
+    """By utterance, and then by speaker if speakers are known."""
+    units = [Groups.singly(len(groups.index)), *[groups] * (groups.unit == "speaker")]
+    return [_jackknife(np.asarray(errors), np.asarray(words), each) for each in units]
+
+
+def wer_interval(errors: ArrayLike, words: ArrayLike, groups: Groups) -> Interval:
+    """The 95% interval of R. It is symmetric in ln R, because speakers' rates are skewed."""
+    length = int(np.sum(words))
+    rate = error_rate(int(np.sum(errors)), length)
+    margin = max(variance.margin for variance in _variances(errors, words, groups))
+    ceiling = max(1.0, 2 * rate)
+    if margin == math.inf:
+        return 0.0, ceiling
+    if not rate:
+        return 0.0, min(ceiling, _UNSEEN_ERRORS / length)
+    shrink = math.exp(-margin / rate)
+    return rate * shrink, rate / max(shrink, rate / ceiling)
 
 
 def paired_test(
@@ -109,20 +132,29 @@ def paired_test(
     *,
     seed: int = 0,
     baseline_words: ArrayLike | None = None,
+    tuning: Variance | None = None,
 ) -> PairedTest:
     """Compare two systems' errors on the same utterances.
 
     `baseline_words` differ from `words` only where references have alternatives.
+    `tuning` is the variance that the difference owes to the luck of the dev set.
     """
     change, length = np.asarray(errors) - np.asarray(baseline), int(np.sum(words))
     before = int(np.sum(baseline))
     its_length = length if baseline_words is None else int(np.sum(baseline_words))
     shift = error_rate(before, length) - error_rate(before, its_length)
-    low, high = wer_interval(change, words, groups, seed=seed)
+    pooled = error_rate(change.sum(), length)
+    variances = [each + (tuning or Variance()) for each in _variances(change, words, groups)]
+    p_values = [variance.p_value(pooled) for variance in variances]
+    # The exact test guards against few utterances that happen to change alike.
+    these = max(p_values[0], sign_flip_p_value(change, seed=seed))
+    margin = min(max(variance.margin for variance in variances), max(1.0, abs(pooled)))
+    difference = pooled + shift
     return PairedTest(
-        difference=error_rate(change.sum(), length) + shift,
-        difference_interval=(low + shift, high + shift),
-        p_value=sign_flip_p_value(groups.totals(change), seed=seed),
+        difference=difference,
+        difference_interval=(difference - margin, difference + margin),
+        p_value=max(these, p_values[-1]),
+        p_value_these_speakers=these,
         better=int((change < 0).sum()),
         worse=int((change > 0).sum()),
         tied=int((change == 0).sum()),
@@ -130,7 +162,7 @@ def paired_test(
 
 
 def sign_flip_p_value(differences: Longs, *, seed: int = 0) -> float:
-    """Two-sided: how often swapping the systems in random groups gives a gap as large or larger.
+    """Two-sided: how often swapping the systems in random utterances gives as large a gap.
 
     Equal gaps count, so identical systems get 1.
     """

@@ -11,8 +11,10 @@ from lmtrain.runtime.files import StrPath, write_all
 from rescore.metrics.analysis import Analysis, SystemErrors
 from rescore.metrics.breakdown import Breakdown, Tally, Utterance, break_down
 from rescore.metrics.edits import Kind, Run
+from rescore.metrics.significance import LEVEL, holm
 from rescore.report import cells
 from rescore.report.cells import Table, as_csv
+from rescore.report.claims import describe_test
 from rescore.report.page import render_page
 
 ANALYSIS_FILES = ("analysis.json", "analysis.html", "speakers.csv", "utterances.csv", "errors.csv")
@@ -52,7 +54,7 @@ def render_analysis(analysis: Analysis) -> str:
     if interval := analysis.interval(system):
         lines.append(
             f"95% interval of the {analysis.label}: {interval[0]:.2%} to {interval[1]:.2%}, "
-            f"from {analysis.resampled}"
+            f"from {analysis.resampled}\n{analysis.scope}"
         )
     return "\n".join(lines)
 
@@ -92,14 +94,23 @@ def method_note(analysis: Analysis) -> str:
     sentences = (
         [f"In the mixed error rate, {_MIXED}."] if analysis.label.startswith("mixed") else []
     )
-    if analysis.resampled:
-        sentences.append(f"Intervals and tests resample the {analysis.resampled}.")
+    if analysis.scope:
+        sentences.append(analysis.scope)
         if len(analysis.systems) > 1:
             sentences.append(
                 "The change (in points), p, and the better and worse utterances are against "
                 f"{first.name}."
             )
-    return " ".join(sentences)
+    return " ".join([*sentences, *_limited_claims(analysis)])
+
+
+def _limited_claims(analysis: Analysis) -> Iterator[str]:
+    """The table's p is for new speakers, and so misses a change that only these are sure of."""
+    tested = analysis.systems[1:] if analysis.scope else []
+    adjusted = holm([system.p_value_these_speakers or 0.0 for system in tested])
+    for system, p in zip(tested, adjusted, strict=True):
+        if system.p_value_holm and p < LEVEL <= system.p_value_holm:
+            yield f"For {system.name}, {describe_test('change', system.p_value_holm, p)}."
 
 
 def write_analysis(analysis: Analysis, folder: StrPath) -> None:

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-VERSION = 1
-LEVEL = 0.05
-"""A Holm-adjusted p-value below this counts as a real difference."""
+from rescore.metrics.significance import Interval
 
-Interval = tuple[float, float]
+VERSION = 1
 
 
 @dataclass
@@ -18,8 +16,12 @@ class ModelFacts:
     perplexity_without_oov: float | None = None
     perplexity_seen: float | None = None
     perplexity_unseen: float | None = None
+    perplexity_seen_without_oov: float | None = None
+    perplexity_unseen_without_oov: float | None = None
     tokens: int | None = None
     oov: int | None = None
+    oov_rate: float | None = None
+    """The share of the words that are unknown. Unlike `tokens`, it leaves out sentence ends."""
     vocabulary: int | None = None
     vocabulary_sha256: str | None = None
     ngrams: int | None = None
@@ -45,9 +47,11 @@ class System(ModelFacts):
     worse: int
     tied: int
     p_value: float
+    p_value_these_speakers: float = 1.0
     p_value_holm: float = 1.0
     p_value_against_best: float | None = None
-    """Holm-adjusted over all pairs of systems, because the best is chosen after the fact."""
+    """Holm-adjusted over all pairs of systems, because the best is chosen after the fact.
+    It counts the luck of the dev set too."""
     weights: dict[str, float]
     lm_weight: float
     wer_by_lm_weight: list[tuple[float, float]]
@@ -121,6 +125,20 @@ class Change:
 
 
 @dataclass
+class Overlap:
+    """How many of one set's references are copied in the training text."""
+
+    role: str
+    """`test` or `dev`."""
+    copied: int
+    references: int
+    leaked: bool
+    """Whether they are so many that nothing is claimed."""
+    examples: list[str]
+    """The ids of the first few."""
+
+
+@dataclass
 class Input:
     role: str
     path: str
@@ -147,6 +165,10 @@ class Comparison:
     tuning: str
     resampled: str
     """The unit of the intervals and tests, as in `40 speakers`."""
+    scope: str
+    """A sentence on which speakers they are about."""
+    overlap: list[Overlap]
+    """Empty without training text, since a ready model's is not known."""
     perplexity_comparable: bool
     perplexity_note: str
     systems: list[System]

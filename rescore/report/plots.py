@@ -60,11 +60,13 @@ def _ladder(title: str, x: Axis, names: list[str]) -> Plot:
 
 
 def perplexity_against_wer(result: Comparison) -> Plot | None:
-    points = [(s.perplexity, 100 * s.rate, s.name) for s in result.systems if s.perplexity]
+    points = [(p, 100 * s.rate, s.name) for s in result.systems if (p := s.perplexity_without_oov)]
     if not points or not result.perplexity_comparable:
         return None
     xs, ys, _ = zip(*points, strict=True)
-    x = Axis(xs, "perplexity", "log" if max(xs) > 8 * min(xs) else "linear")
+    unknown = max(system.oov_rate or 0 for system in result.systems)
+    title = f"perplexity on known words ({unknown:.1%} unknown)"
+    x = Axis(xs, title, "log" if max(xs) > 8 * min(xs) else "linear")
     plot = Plot(f"Perplexity against {result.label}", x, Axis(ys, f"{result.label} (%)"))
     style = styles(result)
     for perplexity, wer, name in points:

@@ -3,6 +3,9 @@
 from rescore.report.cells import ABSENT, Table, as_csv, interval, number, p_value, percent, points
 from rescore.report.comparison import Comparison
 
+KNOWN = "perplexity (known words)"
+"""With unknown words, a model could lead by the probability that it gives `<unk>`."""
+
 
 def _size(size: int | None) -> str:
     if size is None:
@@ -22,11 +25,12 @@ def _with_baselines(result: Comparison, header: list[str], rows: list[list[str]]
 
 
 def summary(result: Comparison) -> Table:
-    header = ["model", "perplexity", "size", result.label, "95% interval", "p", "p (Holm)"]
+    header = ["model", KNOWN, "unknown", "size", result.label, "95% interval", "p", "p (Holm)"]
     rows = [
         [
             system.name,
-            number(system.perplexity),
+            number(system.perplexity_without_oov),
+            number(system.oov_rate, ".1%"),
             _size(system.bytes),
             percent(system.rate),
             interval(system.interval),
@@ -66,6 +70,7 @@ def figures_as_csv(result: Comparison) -> str:
     header += ["difference_low", "difference_high"]
     named = ["p_value", "p_value_holm", "p_value_against_best", "better", "worse"]
     named += ["perplexity", "perplexity_without_oov", "oov", "tokens", "ngrams", "bytes"]
+    named += ["oov_rate", "p_value_these_speakers"]
     rows: list[list[object]] = [["first pass", result.first_pass, *result.interval]]
     for system in result.systems:
         rows.append([system.name, system.rate, *system.interval, system.difference])
@@ -76,16 +81,15 @@ def figures_as_csv(result: Comparison) -> str:
 
 
 def perplexities(result: Comparison) -> Table:
-    header = ["model", "perplexity", "seen", "unseen", "known words only", "unknown / tokens"]
+    header = ["model", KNOWN, "unknown", "seen", "unseen"]
     header += ["vocabulary", "n-grams", "size", "training", "α"]
     rows = [
         [
             system.name,
-            number(system.perplexity),
-            number(system.perplexity_seen),
-            number(system.perplexity_unseen),
             number(system.perplexity_without_oov),
-            ABSENT if system.tokens is None else f"{system.oov:,} / {system.tokens:,}",
+            number(system.oov_rate, ".1%"),
+            number(system.perplexity_seen_without_oov),
+            number(system.perplexity_unseen_without_oov),
             number(system.vocabulary, ","),
             number(system.ngrams, ","),
             _size(system.bytes),
@@ -122,7 +126,7 @@ def _setting(value: object) -> str:
 def method_note(result: Comparison) -> str:
     return (
         f"{result.utterances:,} utterances and {result.words:,} words, with weights "
-        f"{result.tuning}. Intervals and tests resample the {result.resampled}. "
+        f"{result.tuning}. {result.scope} "
         "The change (in points) and p are against the first pass; Holm's p allows for trying "
-        "several models, and p against best for all their pairs."
+        "several models, and p against best for all their pairs and for the luck of tuning."
     )

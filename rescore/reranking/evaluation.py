@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from lmtrain.arrays import Longs
-from rescore.metrics.analysis import Interval, against, intervals
+from rescore.metrics.analysis import against, intervals
 from rescore.metrics.edits import error_rate
-from rescore.metrics.significance import PairedTest
+from rescore.metrics.significance import Interval, PairedTest
 from rescore.metrics.truth import Metric
 from rescore.reranking.lists import Lists
 
@@ -21,6 +21,8 @@ class Evaluation:
     resampled: str
     """The unit of the interval and the test: `speaker` or `utterance`."""
     groups: int
+    scope: str
+    """A sentence on which speakers the interval and the test are about."""
     wer_interval: Interval
     cer_interval: Interval | None = None
     """Given if the metric is CER."""
@@ -47,5 +49,6 @@ def evaluate(
         paired=against((truth, picks), (truth, baseline), groups, metric, seed),
         resampled=units.unit,
         groups=units.present,
-        **intervals(truth, picks, groups, metric, seed),
+        scope=units.scope,
+        **intervals(truth, picks, groups, metric),
     )

@@ -13,7 +13,7 @@ from lmtrain.arrays import Floats, Longs
 from lmtrain.errors import InputError
 from rescore.metrics.edits import count_words
 from rescore.metrics.pairing import Missing, match_utterances
-from rescore.metrics.significance import Groups, group_by_speaker
+from rescore.metrics.speakers import Groups, group_by_speaker
 from rescore.metrics.truth import Truth
 from rescore.nbest import NBest
 from rescore.reranking.overlap import Marks, mark_utterances

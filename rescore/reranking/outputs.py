@@ -45,6 +45,7 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
             }
             report |= asdict(judged.paired)
             report |= {"resampled": judged.resampled, "groups": judged.groups, "seed": seed}
+            report["scope"] = judged.scope
     models = [
         {
             "column": column,

@@ -16,12 +16,11 @@ from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import NBest
 from rescore.reranking.answers import without_answers
 from rescore.reranking.columns import check_coverage, name_scorers, with_columns
+from rescore.reranking.dev_set import DevSet
 from rescore.reranking.lists import (
     DERIVED,
-    RANK,
     RESCORED,
     Lists,
-    decoder_weights,
     scored_alike,
 )
 from rescore.reranking.overlap import among
@@ -64,6 +63,8 @@ class Reranking:
     coverage: dict[str, Coverage]
     mbr: bool
     metric: Metric
+    dev: DevSet | None = None
+    """What `weights` were tuned on, unless they were saved or guessed."""
 
     @property
     def picks(self) -> Longs:
@@ -110,15 +111,17 @@ def rerank(
     coverage = {name: check_coverage(lm, lists.texts, force) for name, lm in scorers.items()}
     nbest = with_columns(lists, scorers)
 
-    folds = None
+    folds = tuned_on = None
     if weights:
         weights, tuning = weights.for_models(scorers), _reuse(weights, lists)
     elif dev is not None and unseen is not None:
-        weights = tune(dev, with_columns(dev, scorers), scorers, metric, unseen)
+        tuned_on = DevSet(dev, with_columns(dev, scorers), scorers, metric, unseen)
+        weights = tune(dev, tuned_on.nbest, scorers, metric, unseen)
         tuning = Tuning(
             "dev", f"tuned on {int((unseen & dev.truth.scored).sum()):,} dev utterances"
         )
     elif lists.labels and lists.labels.scored.sum() > 1:
+        tuned_on = DevSet(lists, nbest, scorers, metric)
         weights = tune(lists, nbest, scorers, metric)
         folds = assign_folds(lists)
         unit = lists.groups.unit
@@ -141,7 +144,9 @@ def rerank(
         rule = lists.truth.rule if lists.labels else ErrorRule(lists.rules)
         tokens = weights.risk_tokens(lists, rule, metric)
     order = order_rows(nbest, totals, log_posteriors, tokens)
-    return Reranking(lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr, metric)
+    return Reranking(
+        lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr, metric, tuned_on
+    )
 
 
 def tune(
@@ -153,19 +158,10 @@ def tune(
 ) -> Weights:
     """Tune on labelled lists, or those in `use`. `nbest` is the lists with the models' columns."""
     # SciPy takes longer to import than everything else together.
-    from rescore.tuning.tune import posterior_scale, tune_columns
+    from rescore.tuning.tune import posterior_scale
 
-    errors = lists.truth.by(metric).errors
-    decoder = decoder_weights(lists.nbest)
-    explained = lists.order_agreement >= 0.99
-    # Where the scores do not explain the decoder's order, the order itself is evidence.
-    columns = [name for name in nbest.scores if name != RANK or not explained]
-    anchors = [name for name in decoder if decoder[name] > 0 and (explained or name == "acoustic")]
-    found = tune_columns(nbest, errors, columns, anchors[0] if anchors else None, use, scorers)
-    if found is None:
-        first_pass = decoder if decoder and lists.order_agreement == 1 else {RANK: 1.0}
-        found = dict.fromkeys(columns, 0.0) | first_pass
-    scale = posterior_scale(nbest, errors, nbest.total(found), use)
+    found = DevSet(lists, nbest, scorers, metric, use).fit()
+    scale = posterior_scale(nbest, lists.truth.by(metric).errors, nbest.total(found), use)
     # New lists must be scored alike, whatever their own references show.
     rules = (
         replace(lists.rules, language=lists.rules.language or "tr")

@@ -1,6 +1,6 @@
 """Choosing the weights of score columns to minimise errors on labelled lists."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,8 @@ SMOOTHING = (10.0, 1.0)
 """Penalties on the squared length of the weights. Short weights make soft posteriors."""
 PRIOR = 3.0
 """The weight expected of a trusted column of unit spread. It steadies tuning on a few lists."""
+SURE = 3.0
+"""A gain of z standard deviations moves the weights z / SURE of the way from the first pass."""
 _MAX_SWEEPS = 5
 _OUTLIER = 1000.0
 
@@ -54,12 +56,15 @@ def tune_columns(
     anchor: str | None = None,
     use: NDArray[np.bool_] | None = None,
     trusted: Collection[str] = (),
+    first_pass: Mapping[str, float] | None = None,
 ) -> dict[str, float] | None:
     """Weights for `columns`, or None unless they clearly beat each list's first hypothesis.
 
     Only the utterances in `use` are seen. `anchor` is the decoder's own score. Its weight is
     never negative, which can pay on a few lists but not on the next ones, and is 1 if positive.
     The penalty draws it and the `trusted` columns to a positive weight, and the rest to zero.
+    The result is shrunk towards `first_pass`, by default `anchor` alone: a gain on a few lists
+    says little about the next ones.
     """
     problem = _pose(nbest, errors, {name: nbest.scores[name] for name in columns}, use)
     if problem is None:
@@ -68,10 +73,15 @@ def tune_columns(
     believed = [PRIOR * (name == anchor or name in trusted) for name in columns]
     prior = np.array(believed) * problem.features.any(axis=1)
     weights = _minimise_expected_errors(problem, floors, prior)
-    weights = _line_searches(problem, weights, floors, prior > 0)
-    gains = problem.errors[problem.offsets[:-1]] - problem.chosen_errors(weights)
-    if not _beyond_luck(gains, sigmas=1):
+    weights = _line_searches(problem, weights, floors)
+    z = _deviations(problem.errors[problem.offsets[:-1]] - problem.chosen_errors(weights))
+    if z < 1:
         return None
+    first_pass = first_pass or {anchor or "": 1.0}
+    start = np.array([first_pass.get(name, 0.0) for name in columns]) * problem.spreads
+    start *= problem.features.any(axis=1)
+    start *= PRIOR / (spread(start @ problem.features, problem.offsets) or 1.0)
+    weights = start + (weights - start) * min(1.0, z / SURE)
     raw = dict(zip(columns, (weights / problem.spreads).tolist(), strict=True))
     unit = raw.get(anchor or "") or 1.0
     return {name: weight / unit for name, weight in raw.items()}
@@ -115,13 +125,10 @@ def _minimise_expected_errors(problem: Problem, floors: Floats, prior: Floats) -
     return weights
 
 
-def _line_searches(
-    problem: Problem, weights: Floats, floors: Floats, trusted: NDArray[np.bool_]
-) -> Floats:
+def _line_searches(problem: Problem, weights: Floats, floors: Floats) -> Floats:
     """Move one weight at a time to its exact optimum, where the gain is more than luck.
 
-    A smaller gain will do if it breaks no list and is on a trusted column, or if it leaves no
-    avoidable error in ten lists or more.
+    A smaller gain will do if it leaves no avoidable error in ten lists or more.
     """
     chosen = problem.chosen_errors(weights)
     fewest = np.minimum.reduceat(problem.errors, problem.offsets[:-1])
@@ -132,19 +139,17 @@ def _line_searches(
             scores = weights @ problem.features
             trial[index] += best_step(scores, slopes, problem.errors, problem.offsets)
             gains = chosen - problem.chosen_errors(trial)
-            harmless = trusted[index] and trial[index] > 0 and gains.min() >= 0
-            perfect = len(fewest) >= 10 and (chosen - gains == fewest).all()
-            free = gains.any() and (harmless or perfect)
-            if trial[index] >= floors[index] and (free or _beyond_luck(gains, sigmas=2)):
+            perfect = len(fewest) >= 10 and gains.any() and (chosen - gains == fewest).all()
+            if trial[index] >= floors[index] and (perfect or _deviations(gains) >= 2):
                 weights, chosen, moved = trial, chosen - gains, True
         if not moved:
             break
     return weights
 
 
-def _beyond_luck(gains: Floats, sigmas: float) -> bool:
-    """Whether the total is `sigmas` standard deviations of the same gains with random signs."""
-    return bool(gains.sum() > 0 and gains.sum() >= sigmas * np.sqrt(gains @ gains))
+def _deviations(gains: Floats) -> float:
+    """The total, in standard deviations of the same gains with random signs."""
+    return float(gains.sum() / (np.sqrt(gains @ gains) or 1.0))
 
 
 def posterior_scale(

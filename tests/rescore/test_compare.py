@@ -249,16 +249,44 @@ def test_bounds_fit_exactly_when_the_pairwise_constraints_hold():
 
 
 @pytest.mark.parametrize(
-    ("wer", "p", "p_rival", "words"),
+    ("wer", "p", "p_here", "p_rival", "words"),
     [
-        (0.1, 0.01, 0.01, "gain is significant (p = 0.010), and this model is significantly"),
-        (0.1, 0.01, 0.5, "but the data cannot tell this model from b."),
-        (0.1, 0.2, 0.5, "cannot tell that gain from chance (p = 0.200), nor this model from b."),
-        (0.2, 1, 1, "No model improves"),
+        (0.1, 0.01, 0.01, 0.01, "gain is significant (p = 0.010), and this model is significantly"),
+        (0.1, 0.01, 0.01, 0.5, "but the data cannot tell this model from b."),
+        (0.1, 0.2, 0.01, 0.5, "these speakers only (p = 0.020), as there are too few speakers"),
+        (0.1, 0.2, 0.04, 0.5, "that gain from chance (p = 0.200), nor this model from b."),
+        (0.2, 1, 1, 1, "No model improves"),
     ],
 )
-def test_the_verdict_claims_no_more_than_the_tests_show(wer, p, p_rival, words):
+def test_the_verdict_claims_no_more_than_the_tests_show(wer, p, p_here, p_rival, words):
     best, rival = object.__new__(System), object.__new__(System)
     vars(best).update(name="a", wer=wer, cer_interval=None, p_value_holm=p)
+    best.p_value_these_speakers = p_here
     vars(rival).update(name="b", wer=0.3, cer_interval=None, p_value_against_best=p_rival)
     assert words in verdict([best, rival], best, 0.2, "WER")
+
+
+def test_perplexity_is_shown_on_known_words_beside_the_unknown_rate(data, tmp_path, capsys):
+    words = {
+        word for line in (data / "train.txt").read_text().splitlines() for word in line.split()
+    }
+    (tmp_path / "vocab").write_text("\n".join(words - {"thing0", "thing1"}))
+    options = ["--train", data / "train.txt", "--methods", "witten-bell"]
+    assert run(data, tmp_path, *options, "--vocab", tmp_path / "vocab") == 0
+    (system,) = read_report(tmp_path)["systems"]
+    assert system["oov_rate"] == system["oov"] / (64 * 5) > 0.03
+    known, whole = (f"{system[key]:.1f}" for key in ("perplexity_without_oov", "perplexity"))
+    assert known != whole
+    row = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("witten"))
+    assert row.split()[1:3] == [known, f"{system['oov_rate']:.1%}"]
+    assert f"| {known} | {system['oov_rate']:.1%} |" in (tmp_path / "report.md").read_text()
+    assert f"witten-bell: {known}, " in (tmp_path / "report.html").read_text()
+
+
+def test_a_model_that_knows_under_half_of_the_references_is_refused(data, tmp_path, capsys):
+    lines = (data / "test.ref").read_text().splitlines()
+    (tmp_path / "ref").write_text("".join(f"{line} q r s t u v\n" for line in lines))
+    options = ["--train", data / "train.txt", "--methods", "absolute", "--ref", tmp_path / "ref"]
+    assert run(data, tmp_path, *options) == 2
+    assert "absolute knows only" in capsys.readouterr().err
+    assert run(data, tmp_path, *options, "--force-lm") == 0

@@ -19,6 +19,7 @@ def test_the_demo_ends_with_the_table_and_the_report(tmp_path, monkeypatch, caps
     report = json.loads((output / "report.json").read_text())
     assert 0.15 <= report["first_pass_wer"] <= 0.25
     assert len(report["systems"]) >= 9
+    assert "is significant" in printed and "overlap" not in printed
     for system in report["systems"]:
         assert report["oracle_wer"] <= system["wer"] < report["first_pass_wer"]
         assert system["name"] in printed

@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 
 from rescore.metrics.significance import (
-    Groups,
-    group_by_speaker,
+    Variance,
     holm,
     paired_test,
     sign_flip_p_value,
     wer_interval,
 )
+from rescore.metrics.speakers import Groups, group_by_speaker
 
 
 def singly(count):
@@ -38,9 +38,25 @@ def test_named_speakers_win_over_ids():
     assert groups.index.tolist() == [0, 1, 1]
 
 
-def test_too_few_speakers_are_resampled_by_utterance():
-    assert Groups(np.arange(50) % 5, "speaker").among([True] * 50).unit == "utterance"
-    assert Groups(np.arange(50) % 6, "speaker").among([True] * 50).unit == "speaker"
+def test_two_speakers_are_speakers_and_one_is_not():
+    groups = Groups(np.arange(50) % 2, "speaker")
+    assert groups.among([True] * 50).unit == "speaker"
+    assert groups.among([True, False] * 25).unit == "utterance"
+
+
+def test_the_scope_says_where_the_speakers_came_from():
+    ids = ["F_s0_0", "F_s1_0", "M_s2_0"]
+    assert "these 2, read from the ids (F, M); --utt2spk" in group_by_speaker(ids).scope
+    assert group_by_speaker(ids, dict(zip(ids, "aab", strict=True))).scope.endswith("these 2.")
+    assert "these speakers only" in group_by_speaker(["1", "2"]).scope
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 7.5, 39, 1e6])
+def test_students_distribution_is_scipys(freedom):
+    variance = Variance(4.0, freedom)
+    assert variance.margin == pytest.approx(2 * stats.t.ppf(0.975, freedom), rel=1e-3)
+    for t in (0, 0.5, 2, 4):
+        assert variance.p_value(-2 * t) == pytest.approx(2 * stats.t.sf(t, freedom), rel=2e-3)
 
 
 def test_small_tests_enumerate_every_flip():
@@ -62,38 +78,60 @@ def test_identical_systems_tie():
     assert (result.p_value, result.tied, result.difference_interval) == (1, 30, (0, 0))
 
 
-def test_a_gain_from_one_speaker_is_not_significant():
+def test_a_gain_from_one_speaker_holds_for_these_speakers_only():
     speakers = Groups(np.arange(400) // 40, "speaker")
     baseline, words = np.ones(400, int), np.full(400, 10)
     errors = baseline - (speakers.index == 0)
-    assert paired_test(errors, baseline, words, singly(400)).p_value < 0.001
-    assert paired_test(errors, baseline, words, speakers).p_value == 1
+    unknown, known = (paired_test(errors, baseline, words, g) for g in (singly(400), speakers))
+    assert unknown.p_value == unknown.p_value_these_speakers == known.p_value_these_speakers < 0.001
+    assert known.p_value > 0.3
 
 
-def test_false_alarms_are_held_to_the_level_when_speakers_differ():
-    rng = np.random.default_rng(1)
-    speakers = Groups(np.arange(240) // 20, "speaker")
-    alarms = 0
-    for _ in range(400):
-        changes = np.round(rng.normal(0, 1, 12)[speakers.index] + rng.normal(0, 1, 240))
-        alarms += sign_flip_p_value(speakers.totals(changes)) < 0.05
-    assert 5 < alarms < 32
-
-
-def test_the_interval_matches_scipys_bootstrap():
+def test_speakers_of_one_size_get_students_test():
     rng = np.random.default_rng(2)
-    groups = Groups(np.arange(600) % 30, "speaker")
-    words = rng.integers(1, 30, 600)
-    errors = rng.binomial(words, rng.uniform(0.02, 0.3, 30)[groups.index])
-    expected = stats.bootstrap(
-        (groups.totals(errors), groups.totals(words)),
-        lambda e, w, axis: e.sum(axis) / w.sum(axis),
-        paired=True,
-        method="percentile",
-        random_state=0,
-    ).confidence_interval
-    assert wer_interval(errors, words, groups) == pytest.approx(tuple(expected), abs=0.003)
-    assert wer_interval(errors, words, groups) == wer_interval(errors, words, groups)
+    groups, words = Groups(np.arange(140) % 7, "speaker"), np.full(140, 20)
+    change = rng.poisson(np.arange(7)[groups.index]) - 1
+    found = paired_test(change + 1, np.ones(140, int), words, groups)
+    expected = stats.ttest_1samp(groups.totals(change) / 400, 0)
+    assert found.p_value == pytest.approx(expected.pvalue, rel=1e-3)
+    assert found.difference_interval == pytest.approx(
+        tuple(expected.confidence_interval()), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("speakers", [2, 3, 6, 11, 40])
+def test_tests_and_intervals_hold_their_level(speakers, monkeypatch):
+    """Speakers differ in size, in error rate, and in which of two equal systems suits them."""
+    monkeypatch.setattr("rescore.metrics.significance.PERMUTATIONS", 200)
+    rng, outcomes = np.random.default_rng(speakers), []
+    for _ in range(400):
+        index = np.repeat(np.arange(speakers), rng.integers(5, 60, speakers))
+        groups, words = Groups(index, "speaker"), rng.integers(3, 30, len(index))
+        rates, lean = rng.gamma(6, 0.1 / 6, speakers), rng.uniform(-0.3, 0.3, speakers)
+        ours, theirs = (rng.poisson(words * (rates * (1 + s * lean))[index]) for s in (1, -1))
+        test = paired_test(ours, theirs, words, groups)
+        (low, high), (least, most) = wer_interval(ours, words, groups), test.difference_interval
+        outcomes.append([test.p_value < 0.05, low <= 0.1 <= high, least <= 0 <= most])
+    alarms, *coverage = np.mean(outcomes, axis=0)
+    assert alarms <= 0.07 and min(coverage) >= 0.93
+
+
+@pytest.mark.parametrize("speakers", range(4, 10))
+def test_a_large_gain_is_significant_with_few_speakers_and_ten_models(speakers):
+    rng = np.random.default_rng(speakers)
+    groups, words = Groups(np.arange(250) % speakers, "speaker"), np.full(250, 8)
+    baseline = rng.binomial(words, 0.18)
+    assert 10 * paired_test(rng.binomial(baseline, 0.54), baseline, words, groups).p_value < 0.05
+
+
+def test_a_few_utterances_that_agree_prove_nothing():
+    for groups in singly(4), Groups(np.arange(4) % 2, "speaker"):
+        assert paired_test([0] * 4, [1] * 4, [5] * 4, groups).p_value == 0.125
+
+
+def test_intervals_without_evidence_are_not_points():
+    assert wer_interval([1], [10], singly(1)) == (0, 1)
+    assert wer_interval([0] * 10, [10] * 10, singly(10)) == pytest.approx((0, 0.0369), abs=1e-4)
 
 
 def test_holm():

@@ -97,6 +97,22 @@ def test_the_decoder_is_never_trusted_backwards():
     assert tune_columns(nbest, errors, ["c0", "c1"], "c0")["c0"] == 0
 
 
+@pytest.mark.parametrize("size", [5, 10])
+def test_a_few_lists_leave_a_useless_model_near_the_first_pass(size, monkeypatch):
+    nbest, errors = linear_task(9, [0.5, 0, 0, 0], lists=1000)
+
+    def losses():
+        for start in range(0, 60 * size, size):
+            use = np.arange(1000) // size == start // size
+            weights = tune_columns(nbest, errors, list(nbest.scores), "c0", use, ["c1"])
+            picks = nbest.best(nbest.total(weights)) if weights else nbest.starts
+            yield errors[picks].sum() / errors[nbest.starts].sum() - 1
+
+    shrunk = list(losses())
+    monkeypatch.setattr("rescore.tuning.tune.SURE", 1.0)
+    assert np.mean(shrunk) < 0.03 and np.mean(shrunk) < np.mean(list(losses())) / 2
+
+
 def test_the_posterior_scale_is_recovered():
     nbest, _ = linear_task(8, [1], lists=4000)
     rng = np.random.default_rng(8)

@@ -1,0 +1,63 @@
+"""How much of the difference between two systems is owed to the luck of their dev set.
+
+Each system is tuned again on the same random subsets, m of the n dev utterances, and scored on
+the test set. With d the difference of two systems' rates and d_b that after subset b, this is
+the delete-d jackknife:
+
+    variance = m / (n − m) × (var(d_b) + (d − mean(d_b))² / 4)
+
+The last term is ours. It widens an interval by about the distance from d to the subsets' mean,
+which is large when one system alone was lucky enough to pass one of the tuner's tests.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmtrain.arrays import Floats
+from rescore.metrics.significance import Variance
+from rescore.metrics.truth import Errors
+from rescore.nbest import NBest
+from rescore.reranking.dev_set import DevSet
+
+SUBSETS = 20
+_HYPOTHESES, _UTTERANCES = 20_000, 100
+"""A subset is half the dev set, but no larger than it takes to have this many of both."""
+
+
+@dataclass(frozen=True)
+class Retuned:
+    """One system's test rate after tuning on each subset."""
+
+    rates: Floats
+    scale: float
+    """m / (n − m)."""
+
+
+def refit(dev: DevSet, seed: int) -> tuple[list[dict[str, float]], float]:
+    """The weights from each subset, and m / (n − m). One `seed` gives all systems the same sets."""
+    scored = dev.lists.truth.scored
+    usable = np.flatnonzero(scored if dev.use is None else scored & dev.use)
+    enough = max(_UTTERANCES, round(_HYPOTHESES / dev.nbest.sizes.mean()))
+    size = min(len(usable) // 2, enough)
+    rng, weights = np.random.default_rng(seed), []
+    for _ in range(SUBSETS // 2):
+        shuffled = rng.permutation(usable)
+        for subset in shuffled[:size], shuffled[size : 2 * size]:
+            use = np.zeros(len(scored), bool)
+            use[subset] = True
+            weights.append(replace(dev, use=use).fit())
+    return weights, size / max(1, len(usable) - size)
+
+
+def retune(dev: DevSet, nbest: NBest, errors: Errors, seed: int) -> Retuned:
+    """`nbest` and `errors` are the test set's."""
+    weights, scale = refit(dev, seed)
+    return Retuned(np.array([errors.rate(nbest.best(nbest.total(w))) for w in weights]), scale)
+
+
+def tuning_variance(difference: float, system: Retuned, baseline: Retuned) -> Variance:
+    """Of `difference`, the system's rate less the baseline's after tuning on the whole dev set."""
+    again = system.rates - baseline.rates
+    value = again.var(ddof=1) + (difference - again.mean()) ** 2 / 4
+    return Variance(float(system.scale * value), SUBSETS - 1)
