@@ -79,7 +79,7 @@ def tokenize(
     blocks: list[TokenBlock] = []
     before = np.full(MAX_ORDER, BOS_ID, np.int32)
     position = ascending = descending = 0
-    cost = BLOCK_BYTES * (40 if policy.units == "chars" else 20)
+    cost = BLOCK_BYTES * (40 if policy.units == "chars" else 24)
     space.plan(cost)
     tasks = (
         (cost, partial(_tokenize_block, block, policy, space.store))
@@ -129,6 +129,7 @@ def local_ids(block: Block, policy: TextPolicy, line_end: bytes = b"") -> tuple[
     table, ids = read(block.data)
     if _is_normalized(table.text(), policy):
         return table, ids
+    del table, ids
     return read(_normalize(block.decode(), policy))
 
 

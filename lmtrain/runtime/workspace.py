@@ -136,7 +136,10 @@ class Workspace:
                 share_one_heap()
             stored = max(int(0.7 * (spare - self._working)), 0)
             self.store.limit(stored, self._reserved + stored)
-        # The allocator keeps what is freed, which is fastest until the budget is in sight.
+        self._tidy()
+
+    def _tidy(self) -> None:
+        """The allocator keeps what is freed, which is fastest until the budget is in sight."""
         if resident_memory() + self._working > 0.9 * self.memory:
             return_free_memory()
 
@@ -157,7 +160,7 @@ class Workspace:
         for cost, call in tasks:
             while running and self._is_full([cost for cost, _ in running], cost):
                 yield running.popleft()[1]()
-            self.plan()
+            self._tidy()
             running.append((cost, self._executor.submit(call)))
         while running:
             yield running.popleft()[1]()

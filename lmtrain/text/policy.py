@@ -22,6 +22,7 @@ _ASCII_WORD = re.compile(f"[^{ASCII_SPACE}]+")
 _TAG = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
 APOSTROPHES = "’‘ʼʻ＇′`´׳"
 """Written for `'` by word processors, keyboards and some alphabets."""
+_CACHED_WORDS = 1 << 16
 _MARKERS = {marker.upper(): marker for marker in (UNK, BOS, EOS)}
 
 
@@ -47,6 +48,11 @@ class TextPolicy:
         if self.units == "verbatim" and (self.case != "keep" or self.strip_punctuation):
             raise InputError("verbatim units cannot be re-cased or stripped of punctuation")
 
+    @property
+    def cache_bytes(self) -> int:
+        """The most that remembering rewritten words takes."""
+        return 360 * _CACHED_WORDS if self.case != "keep" or self.strip_punctuation else 0
+
     def tokens(self, line: str) -> list[str]:
         """Split one line into tokens."""
         if self.units == "verbatim":
@@ -62,7 +68,7 @@ class TextPolicy:
 
 @functools.cache
 def _rewriter(case: Case, strip: bool) -> "functools._lru_cache_wrapper[list[str]]":
-    @functools.lru_cache(maxsize=1 << 16)
+    @functools.lru_cache(maxsize=_CACHED_WORDS)
     def rewrite(word: str) -> list[str]:
         if _TAG.fullmatch(word):
             return [_MARKERS.get(word.upper(), word)]

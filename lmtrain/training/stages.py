@@ -169,12 +169,14 @@ def count(
     outlook = Outlook(order, hold_out, projections)
     rule = VocabularyRule(None, top_k, min_count, add_words)
     vocab_file = vocab if isinstance(vocab, str | os.PathLike) else None
+    listed = None
     if isinstance(vocab, str | os.PathLike):
         listed = read_word_blocks(vocab, policy, encoding)
-    else:
-        listed = None if vocab is None else word_blocks(vocab)
+    elif vocab is not None:
+        listed = word_blocks(vocab)
     with ExitStack() as stack:
         space = stack.enter_context(Workspace(memory, threads, temp_dir, scheduler))
+        space.plan(held_bytes=policy.cache_bytes)
         lexicon = Lexicon(space)
         text = (
             read_counts(paths, order, policy, encoding, lexicon, space)

@@ -47,7 +47,7 @@ class _Histogram:
 
     cells: Longs
     counts: Longs
-    sums: Floats
+    sums: Array
 
     def __add__(self, other: "_Histogram") -> "_Histogram":
         cells, place = np.unique(np.append(self.cells, other.cells), return_inverse=True)
