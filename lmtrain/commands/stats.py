@@ -2,12 +2,15 @@
 
 import argparse
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lmtrain
 from lmtrain.commands import common
 from lmtrain.options import INTERPOLATED
 from lmtrain.text.arguments import text_policy
+
+if TYPE_CHECKING:
+    from lmtrain.counting.counts import Counts
 
 
 def add_parser(commands: common.Subparsers) -> None:
@@ -28,6 +31,8 @@ def add_parser(commands: common.Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from lmtrain.runtime.files import check_outputs
+    from lmtrain.stats.cross_entropy import cross_entropy
+    from lmtrain.stats.distinct import distinct_counts
     from lmtrain.stats.plotting import check_plot
 
     if args.plot:
@@ -37,33 +42,45 @@ def run(args: argparse.Namespace) -> None:
     if history:
         args.order = max(args.order, len(history) + 1)
     with lmtrain.count(args.texts, **common.corpus_options(args)) as counts:
-        estimates, curve = (
-            lmtrain.order_estimates(counts, args.confidence),
-            lmtrain.coverage_curve(counts),
-        )
-        orders = [
-            {
-                "order": depth + 1,
-                **asdict(estimate),
-                "held_out_missing_mass": curve[-1].unseen[depth],
-            }
-            for depth, estimate in enumerate(estimates)
-        ]
-        result: dict[str, Any] = {"tokens": counts.tokens, "orders": orders, "coverage": curve}
-        if history:
-            estimate = lmtrain.good_turing(
-                list(counts.successors(history).values()), args.confidence
-            )
-            result["history"] = {"words": history, **asdict(estimate)}
+        curve, distinct = lmtrain.coverage_curve(counts), distinct_counts(counts)
+        held_out = curve[-1].unseen
+        result = _estimates(counts, held_out, history, args.confidence) | {"coverage": curve}
+        once = result["distinct_lines"] = _estimates(distinct, held_out, history, args.confidence)
         if method := args.cross_entropy:
+            token = cross_entropy(distinct, method, "token")
+            block = cross_entropy(counts, method, "block")
+            once["cross_entropy"] = {
+                "method": method,
+                "token": asdict(token),
+                "block": asdict(block),
+            }
+            if distinct is not counts:
+                token = cross_entropy(counts, method, "token")
             result["cross_entropy"] = {
                 "method": method,
-                "token": lmtrain.leave_one_out_entropy(counts, method, "token"),
-                "block": lmtrain.leave_one_out_entropy(counts, method, "block"),
+                "token": token.bits_per_word,
+                "block": block.bits_per_word,
             }
     if args.plot:
-        lmtrain.plot_coverage(curve, estimates, args.plot)
-    common.show(args, result, _describe(result, args.confidence))
+        lmtrain.plot_coverage(curve, lmtrain.order_estimates(distinct, args.confidence), args.plot)
+    lines = _describe(once, args.confidence) + _describe_entropy(once) + _describe_copies(result)
+    if args.from_counts:
+        lines.append("\nCount files hold no lines, so 'held out' and blocks are random tokens.")
+    common.show(args, result, lines)
+
+
+def _estimates(
+    counts: "Counts", held_out: list[float | None], history: list[str], confidence: float
+) -> dict[str, Any]:
+    orders = [
+        {"order": depth + 1, **asdict(estimate), "held_out_missing_mass": held_out[depth]}
+        for depth, estimate in enumerate(lmtrain.order_estimates(counts, confidence))
+    ]
+    result: dict[str, Any] = {"tokens": counts.tokens, "orders": orders}
+    if history:
+        estimate = lmtrain.good_turing(list(counts.successors(history).values()), confidence)
+        result["history"] = {"words": history, **asdict(estimate)}
+    return result
 
 
 def _describe(result: dict[str, Any], confidence: float) -> list[str]:
@@ -109,9 +126,30 @@ def _describe(result: dict[str, Any], confidence: float) -> list[str]:
             for _, row in rows
         ],
     )
-    if entropy := result.get("cross_entropy"):
+    return lines
+
+
+def _describe_entropy(result: dict[str, Any]) -> list[str]:
+    if not (entropy := result.get("cross_entropy")):
+        return []
+    lines = ["", f"{entropy['method']:<20}{'perplexity on known words':>27}{'unknown words':>15}"]
+    lines[-1] += f"{'bits per word, with <unk>':>27}"
+    for unit in ("block", "token"):
+        own = entropy[unit]
+        known = "-" if (value := own["perplexity_without_oov"]) is None else f"{value:.6g}"
         lines.append(
-            f"\n{entropy['method']}: {entropy['token']:.3f} bits per word leaving out tokens, "
-            f"{entropy['block']:.3f} leaving out blocks"
+            f"{f'leaving out {unit}s':<20}{known:>27}{own['oov_rate']:>15.2%}"
+            f"{own['bits_per_word']:>27.3f}"
         )
     return lines
+
+
+def _describe_copies(result: dict[str, Any]) -> list[str]:
+    if not (copied := result["tokens"] - result["distinct_lines"]["tokens"]):
+        return []
+    rates = ", ".join(f"{row['missing_mass']:.2%}" for row in result["orders"])
+    return [
+        "",
+        f"Each line counts once above: {copied:,} of {result['tokens']:,} tokens are in copies.",
+        f"If new text repeats these lines as often, Good-Turing gives {rates}.",
+    ]

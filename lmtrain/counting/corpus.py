@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lmtrain.arrays import Ints, Longs, offsets_of
+from lmtrain.counting.copies import BatchLines, Lines, find_copies
 from lmtrain.counting.tokenizing import TokenBlock, TokenStream
 from lmtrain.errors import InputError
 from lmtrain.kernels.grouping import group_rows
@@ -20,9 +21,11 @@ from lmtrain.text.policy import TextPolicy
 from lmtrain.text.vocab import Vocabulary, WordTable
 
 BLOCKS = 32
-"""The text is cut into this many long blocks, which are the unit that is held out."""
+"""The distinct text is cut into this many long blocks, which are the unit that is held out."""
 PASSAGE_TOKENS = 1024
 """It is also cut into passages, numbered modulo `BLOCKS`, which show whether n-grams cluster."""
+SAMPLED_TOKENS = 200_000
+"""The size of a `LineSample`."""
 
 _SMALL_ALPHABET = 512
 
@@ -56,11 +59,40 @@ class VocabularyRule:
 
 
 @dataclass
+class LineSample:
+    """Whole lines drawn at random from the text, copies included."""
+
+    tokens: Ints
+    """As `Vocabulary.encode` returns them."""
+    lengths: Ints
+    occurrences: Ints
+    """How often each occurs in the whole text."""
+    blocks: Ints
+
+    @staticmethod
+    def joined(parts: Sequence["LineSample"]) -> "LineSample":
+        return LineSample(
+            *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
+        )
+
+
+@dataclass
+class DistinctText:
+    """The size of a text without the lines that are copies of earlier ones."""
+
+    tokens: int
+    lines: int
+    sample: LineSample
+
+
+@dataclass
 class Corpus:
     """One row for each predicted token: the token, the words before it, and perhaps a tag.
 
-    The tag is the row's block plus `BLOCKS` times its passage. If the corpus is `weighted`, equal
-    rows were merged, and the last column says how many there were instead.
+    The tag is the row's block plus `BLOCKS` times its passage. A copy of an earlier line has the
+    tags of that line less `BLOCKS`², so equal lines share a block and only copies are negative.
+    If the corpus is `weighted`, equal rows were merged, and the last column says how many there
+    were instead.
     """
 
     vocab: Vocabulary
@@ -73,6 +105,12 @@ class Corpus:
     policy: TextPolicy = field(default_factory=TextPolicy)
     encoding: str = "utf-8"
     sources: Sequence[StrPath] = ()
+    distinct: DistinctText | None = None
+    """For a tagged text. Count files have no lines."""
+
+    @property
+    def distinct_tokens(self) -> int:
+        return self.distinct.tokens if self.distinct else self.tokens
 
     @property
     def depth(self) -> int:
@@ -106,19 +144,36 @@ def partition_stream(
     # Characters and phones repeat their n-grams so often that merging rows saves most of the work.
     packs = len(vocab).bit_length() * corpus.depth < 64
     corpus.weighted = len(vocab) <= _SMALL_ALPHABET and packs and not tagged
-    job = _Router(
-        space.store.put((new_id, corpus.partition)), corpus.depth, vocab.bos, vocab.eos,
-        corpus.tokens if tagged else 0, stream.is_sorted, corpus.weighted, space.store,
-    )  # fmt: skip
-    row_bytes = 8 * corpus.depth + (64 if tagged else 24)
+    tables = space.store.put((new_id, corpus.partition))
     batches = list(_batches(stream.blocks, shard_size(corpus.tokens)))
-    costs = [row_bytes * sum(block.size for block in batch) for batch in batches]
-    space.expect(max(costs))
-    tasks = [(cost, partial(job.route, batch)) for cost, batch in zip(costs, batches, strict=True)]
-    for batch, parcel in zip(batches, space.run(tasks, "partitioning"), strict=True):
+    sizes = [sum(block.size for block in batch) for batch in batches]
+    row_bytes = 8 * corpus.depth + (64 if tagged else 24)
+    space.expect(row_bytes * max(sizes))
+    job = _Router(tables, corpus.depth, vocab.bos, vocab.eos, corpus.weighted, space.store)
+    taggers: Sequence[_Tagger | None] = [None] * len(batches)
+    copies = None
+    if tagged:
+        readers = [partial(job.tokens, batch) for batch in batches]
+        copies = find_copies(readers, sizes, vocab.bos, space)
+        share = SAMPLED_TOKENS / corpus.tokens
+        taggers = [
+            _Tagger(own, copies.distinct_tokens, stream.is_sorted, share) for own in copies.batches
+        ]
+    tasks = [
+        (row_bytes * size, partial(job.route, batch, tagger))
+        for size, batch, tagger in zip(sizes, batches, taggers, strict=True)
+    ]
+    samples = []
+    for batch, (parcel, sample) in zip(batches, space.run(tasks, "partitioning"), strict=True):
         corpus.parcels.append(parcel)
+        samples += [sample] if sample else []
         for block in batch:
             block.discard()
+    if copies:
+        corpus.distinct = DistinctText(
+            copies.distinct_tokens, copies.distinct_lines, LineSample.joined(samples)
+        )
+        copies.discard()
     return corpus
 
 
@@ -129,32 +184,68 @@ def _batches(blocks: list[TokenBlock], size: int) -> Iterator[list[TokenBlock]]:
 
 
 @dataclass
+class _Tagger:
+    lines: BatchLines
+    distinct_tokens: int
+    is_sorted: bool
+    sampled_share: float
+
+    def tags(self, lines: Lines) -> Longs:
+        if self.is_sorted:
+            # Holding out a stretch of a sorted text would hold out whole first words.
+            tags = np.repeat(scattered_tags(lines.starts), lines.lengths)
+        else:
+            position = np.repeat(lines.starts - offsets_of(lines.lengths)[:-1], lines.lengths)
+            position += np.arange(len(position))
+            tags = position * BLOCKS // self.distinct_tokens
+            tags += position // PASSAGE_TOKENS % BLOCKS * BLOCKS
+        tags[np.repeat(lines.is_copy, lines.lengths)] -= BLOCKS * BLOCKS
+        return tags
+
+    def sample(self, lines: Lines, rows: Ints, bos: int, eos: int, seed: int) -> LineSample:
+        offsets = offsets_of(lines.lengths)
+        drawn = np.random.default_rng(seed).random(len(lines.lengths)) < self.sampled_share
+        drawn &= (rows[offsets[:-1], 1] == bos) & (rows[offsets[1:] - 1, 0] == eos)
+        return LineSample(
+            rows[np.repeat(drawn, lines.lengths), 0],
+            lines.lengths[drawn],
+            lines.occurrences[drawn],
+            rows[offsets[:-1][drawn], -1] % BLOCKS,
+        )
+
+
+@dataclass
 class _Router:
     tables: Stored[tuple[Ints, Partition]]
     depth: int
     bos: int
     eos: int
-    tagged_tokens: int
-    is_sorted: bool
     weighted: bool
     store: Store
 
-    def route(self, blocks: list[TokenBlock]) -> Parcel:
+    def tokens(self, blocks: list[TokenBlock]) -> Ints:
+        new_id, _ = self.tables.load()
+        return np.concatenate([block.tokens(new_id) for block in blocks])
+
+    def route(
+        self, blocks: list[TokenBlock], tagger: _Tagger | None
+    ) -> tuple[Parcel, LineSample | None]:
         new_id, partition = self.tables.load()
         before = new_id.take(blocks[0].before)
         tokens = np.concatenate([before, *(block.tokens(new_id) for block in blocks)])
-        size = len(tokens) - MAX_ORDER
+        size, sample = len(tokens) - MAX_ORDER, None
         if self.weighted and size:
-            return self.store.send(
-                *partition.group(self._merged_rows(tokens, size, len(partition.first)), self.depth)
-            )
-        rows = np.empty((size, self.depth + bool(self.tagged_tokens or self.weighted)), np.int32)
+            rows = self._merged_rows(tokens, size, len(partition.first))
+            return self.store.send(*partition.group(rows, self.depth)), None
+        rows = np.empty((size, self.depth + bool(tagger or self.weighted)), np.int32)
         fill_rows(tokens, self.depth, self.bos, self.eos, rows)
-        if self.tagged_tokens:
-            rows[:, -1] = self._tags(tokens[MAX_ORDER - 1 : -1], blocks[0].start)
+        if tagger:
+            lines = tagger.lines.load()
+            rows[:, -1] = tagger.tags(lines)
+            sample = tagger.sample(lines, rows, self.bos, self.eos, blocks[0].start)
         # Going by the stream, not the rows, splits `<s>` by the previous sentence's last word.
         shard = partition.shards(tokens[MAX_ORDER - 1 : -1], tokens[MAX_ORDER - 2 : -2])
-        return self.store.send(*group_rows(rows, shard, len(partition)))
+        return self.store.send(*group_rows(rows, shard, len(partition))), sample
 
     def _merged_rows(self, tokens: Ints, size: int, words: int) -> Ints:
         bits, keys = words.bit_length(), np.empty(size, np.int64)
@@ -163,14 +254,6 @@ class _Router:
         starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
         ids = (keys[starts, None] >> bits * np.arange(self.depth) & (1 << bits) - 1) - 1
         return np.column_stack([ids, np.diff(starts, append=size)]).astype(np.int32)
-
-    def _tags(self, previous: Ints, start: int) -> Longs:
-        position = start + np.arange(len(previous))
-        if self.is_sorted:
-            # Holding out a stretch of a sorted text would hold out whole first words.
-            return scattered_tags(np.maximum.accumulate(position * (previous == self.bos)))
-        passage = position // PASSAGE_TOKENS % BLOCKS
-        return position * BLOCKS // self.tagged_tokens + BLOCKS * passage
 
 
 def scattered_tags(units: Longs) -> Longs:

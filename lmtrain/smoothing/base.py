@@ -42,6 +42,8 @@ class Smoother(ABC):
     """Whether seen words also get their share of the lower order."""
     flat_lower_orders = False
     """Whether the words unseen after a full history all have the same probability."""
+    extra_bytes = 0
+    """What it needs for each n-gram of a shard, beyond what `Counts.map` allows."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []

@@ -26,7 +26,7 @@ def plot_coverage(
         axes.plot(*zip(*measured, strict=True), "o-", color=f"C{depth}", label=f"{depth + 1}-grams")
         predicted = [100 * estimate.missing_mass, 100 * estimate.missing_mass_if_doubled]
         axes.plot([tokens, 2 * tokens], predicted, "x:", color=f"C{depth}")
-    axes.set(xscale="log", xlabel="tokens of training text", ylabel="new text not covered (%)")
+    axes.set(xscale="log", xlabel="tokens of distinct lines", ylabel="new text not covered (%)")
     axes.set(ylim=(0, 100), title="Solid: held-out blocks. Dotted: Good-Turing, now and at twice")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper")

@@ -17,10 +17,11 @@ from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
 from lmtrain.runtime.storage import Parcel
 from lmtrain.smoothing.base import Distribution
+from lmtrain.smoothing.development import read_development
 from lmtrain.smoothing.heldout import DEFAULT_ALPHA, Fold, choose_alpha, score_rows
 from lmtrain.smoothing.likelihood_set import Projection
 from lmtrain.text.policy import TextPolicy
-from lmtrain.text.reading import Texts, read_sentences
+from lmtrain.text.reading import Texts
 from lmtrain.toolbox.normalizing import model_of, normalized
 from lmtrain.toolbox.union import unite
 from lmtrain.training.estimation import project_levels
@@ -48,7 +49,7 @@ def project(
     if onto not in PROJECTIONS:
         raise InputError(f"--onto {onto}: choose one of {', '.join(PROJECTIONS)}")
     alpha, full = 1.0 if onto == "mls" else parse_alpha(alpha), onto == "hls-full"
-    sentences = None if dev is None else read_sentences(dev, policy, encoding)
+    sentences = None if dev is None else read_development(dev, policy, encoding)
     with count(
         texts, reference.order, add_words=reference.words, policy=policy, encoding=encoding
     ) as counts:

@@ -104,7 +104,9 @@ def estimate_shards(
         space.store,
     )  # fmt: skip
     shards, parcels = [], []
-    for counted, result in zip(counts.shards, counts.map(job.estimate, "estimating"), strict=True):
+    extra_bytes = [smoother.extra_bytes * shard.ngrams for shard in counts.shards]
+    results = counts.map(job.estimate, "estimating", extra_bytes=extra_bytes)
+    for counted, result in zip(counts.shards, results, strict=True):
         shards.append(result.shard)
         parcels.append(result.parcels)
         backoff[result.word_backoffs[0]] = result.word_backoffs[1]

@@ -43,19 +43,25 @@ def fit_classes(counts: Counts) -> WordClasses:
     # The classes partly memorise the bigrams that they see, and the smoother learns by how much.
     # So the share sampled must be the same for a fold as for the whole text.
     stride = -(-counts.corpus.tokens // _UNSAMPLED_TOKENS)
-    before, word, count = np.hstack(list(counts.map(partial(_bigrams, stride), "clustering")))
-    before, word, count = row.take(before), row.take(word), count.astype(np.float32)
+    parts = [
+        counts.space.store.put((row.take(before), row.take(word), count.astype(np.float32)))
+        for before, word, count in counts.map(partial(_bigrams, stride), "clustering")
+    ]
 
     shape = (2, row.max() + 1, CLASSES)
     left, right = np.random.default_rng(0).uniform(0.3, 1, shape).astype(np.float32)
-    prob = np.empty(len(word), np.float32)
     for _ in range(_STEPS):
         # One imaginary count for each word keeps the rare ones near the average.
         left_counts, right_counts = np.full(shape, 1 / CLASSES, np.float32)
-        pair_products(before, word, left, right, prob)
-        add_expected_counts(before, word, count / prob, left, right, left_counts, right_counts)
+        for part in parts:
+            before, word, count = part.load()
+            prob = np.empty(len(word), np.float32)
+            pair_products(before, word, left, right, prob)
+            add_expected_counts(before, word, count / prob, left, right, left_counts, right_counts)
         left = left_counts / left_counts.sum(axis=1, keepdims=True)
         right = right_counts / right_counts.sum(axis=0)
+    for part in parts:
+        part.discard()
     unigram = right_counts.sum(axis=1, keepdims=True) / right_counts.sum()
     return WordClasses(row, left, right / unigram)
 

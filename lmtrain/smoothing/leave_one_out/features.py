@@ -19,6 +19,8 @@ from lmtrain.smoothing.kneser_ney import KneserNey
 from lmtrain.smoothing.leave_one_out.classes import fit_classes
 
 FEATURES = 48
+DESCRIPTION_BYTES = 60
+"""What describing adds for each n-gram of a shard."""
 _STEPS_PER_BIT = 8
 _BITS_SET = (
     np.unpackbits(np.arange(1 << 16, dtype=np.uint16).view(np.uint8))
@@ -83,9 +85,10 @@ class Description:
 
 
 class Describer:
-    def __init__(self, counts: Counts) -> None:
+    def __init__(self, counts: Counts, kneser_ney: KneserNey) -> None:
+        """`kneser_ney` is the whole text's, since a fold's might fall back where it does not."""
         assert counts.unigrams.blocks is not None
-        self.kneser_ney = KneserNey(counts)
+        self.kneser_ney = kneser_ney
         self.classes = fit_classes(counts)
         used = np.bitwise_or.reduce(counts.unigrams.blocks, keepdims=True).view(np.uint32)
         self._draws = [_draws_table(int(places)) for places in _count_bits(used)]

@@ -12,7 +12,8 @@ import numpy as np
 
 from lmtrain.counting.counts import CountLevel, Counts
 from lmtrain.smoothing.base import Distribution, Smoother
-from lmtrain.smoothing.leave_one_out.features import Describer, Description
+from lmtrain.smoothing.kneser_ney import KneserNey
+from lmtrain.smoothing.leave_one_out.features import DESCRIPTION_BYTES, Describer, Description
 from lmtrain.smoothing.leave_one_out.network import Network
 
 _BATCH = 4096 - 16
@@ -25,9 +26,11 @@ class _Described(Distribution):
 
 
 class LeaveOneOut(Smoother):
-    def __init__(self, networks: list[Network], counts: Counts) -> None:
+    extra_bytes = DESCRIPTION_BYTES
+
+    def __init__(self, networks: list[Network], kneser_ney: KneserNey, counts: Counts) -> None:
         super().__init__()
-        self.networks, self.describer = networks, Describer(counts)
+        self.networks, self.describer = networks, Describer(counts, kneser_ney)
 
     def distribution(self, order: int, level: CountLevel, lower: Distribution) -> Distribution:
         shorter = lower.description if isinstance(lower, _Described) else None
