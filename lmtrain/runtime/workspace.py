@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from typing import Self, TypeVar
 
 from lmtrain.errors import InputError
@@ -76,8 +76,8 @@ class Workspace:
             raise InputError(f"--threads {threads}: give 1 or more")
         self.memory = int(0.8 * available_memory()) if memory is None else parse_size(memory)
         self.threads = threads or available_cores()
-        self.outlook: Callable[[], int] = lambda: 0
-        """Bounds what any later task needs, with any reservation that comes with it."""
+        self.outlook: Callable[[int], tuple[int, int]] = lambda largest: (largest, 0)
+        """From the largest task so far: bounds on any task, and on what is yet to be reserved."""
         self._local = scheduler is None
         self._reserved = INTERPRETER_BYTES + (0 if self._local else DASK_BYTES)
         self._largest_task = MIN_TASK_BYTES
@@ -123,6 +123,15 @@ class Workspace:
                 f"set --memory to {10 * math.ceil(self.sufficient_memory() / (10 * MB))}M or more"
             )
 
+    @contextmanager
+    def holding(self, held_bytes: int) -> Iterator[None]:
+        """Reserve memory in the driver for the length of a block."""
+        try:
+            self.expect(held_bytes=held_bytes)
+            yield
+        finally:
+            self.plan(held_bytes=-held_bytes)
+
     def plan(self, task_bytes: int = 0, held_bytes: int = 0) -> None:
         """As `expect`, but leave any refusal to a later call, when the whole need is known."""
         if not self._compiled and has_compiled():
@@ -147,7 +156,8 @@ class Workspace:
         """A budget with which the whole job would run."""
         # The next run may need kernels that this one did not get to.
         reserved = self._reserved + (0 if self._compiled else COMPILER_BYTES)
-        return reserved + self._own_share(max(self._largest_task, self.outlook()))
+        task_bytes, held_bytes = self.outlook(self._largest_task)
+        return reserved + held_bytes + self._own_share(task_bytes)
 
     def run(self, tasks: Iterable[Task[T]], label: str, total: int | None = None) -> Iterable[T]:
         """Yield the results in the order of the tasks, which keeps every output reproducible."""

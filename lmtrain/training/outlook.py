@@ -18,6 +18,14 @@ from lmtrain.counting.lexicon import Lexicon
 from lmtrain.counting.shards import counting_bytes
 from lmtrain.formats.saving import writing_bytes
 from lmtrain.runtime.partition import Partition, shard_size
+from lmtrain.smoothing.development import MAX_TOKENS
+from lmtrain.smoothing.memory import fitting_bytes
+
+Need = tuple[int, int]
+"""See `Workspace.outlook`."""
+
+_DEVELOPMENT_BYTES = 45 * MAX_TOKENS
+"""The sample of a development text as Python strings, even if each sentence is one word."""
 
 
 class Text(Protocol):
@@ -44,7 +52,9 @@ class Outlook:
     tagged: bool
     projects: bool
 
-    def after_reading(self, text: Text, lexicon: Lexicon, rule: VocabularyRule) -> int:
+    def after_reading(
+        self, text: Text, lexicon: Lexicon, rule: VocabularyRule, largest: int
+    ) -> Need:
         """Rehearse the partition, counting the rows of each shard without keeping them.
 
         If the lexicon overflowed, rare words are all `<unk>`, which makes the shards less even.
@@ -61,16 +71,18 @@ class Outlook:
         most = min(int(rows.max()) + lexicon.overflowed * shard_size(tokens), tokens)
         ngrams = self._most_ngrams(most, min(words, int(weights.max())))
         routing = (8 * self._depth + 64) * min(shard_size(tokens) + piece, tokens)
-        return max(routing, self._task_bytes(tokens, words, letters, most, ngrams))
+        return self._need(max(largest, routing), tokens, words, letters, most, ngrams)
 
-    def after_partitioning(self, corpus: Corpus, shards: Sequence[CountShard] = ()) -> int:
-        """The bound is tighter once the `shards` have been counted."""
+    def after_partitioning(
+        self, corpus: Corpus, shards: Sequence[CountShard], largest: int
+    ) -> Need:
+        """The bound is tighter once there are counted `shards`."""
         vocab, partition = corpus.vocab, corpus.partition
         rows = np.diff(sum(parcel.offsets for parcel in corpus.parcels))
         of_words = [int(rows[partition.parts(word)].sum()) for word in partition.split_words()]
         most, successors = int(rows.max()), min(len(vocab), max(of_words, default=0))
         ngrams = max((s.ngrams for s in shards), default=self._most_ngrams(most, successors))
-        return self._task_bytes(corpus.tokens, len(vocab), len(vocab.spelling), most, ngrams)
+        return self._need(largest, corpus.tokens, len(vocab), len(vocab.spelling), most, ngrams)
 
     @property
     def _depth(self) -> int:
@@ -80,7 +92,9 @@ class Outlook:
         """Each row may bring an n-gram of each order, and a split word all its successors."""
         return rows * (self._depth - 1) + successors
 
-    def _task_bytes(self, tokens: int, words: int, letters: int, rows: int, ngrams: int) -> int:
+    def _need(
+        self, largest: int, tokens: int, words: int, letters: int, rows: int, ngrams: int
+    ) -> Need:
         """`rows` and `ngrams`, of all orders together, are the most that any shard has."""
         depth, growth = self._depth, projection_growth(self.order) if self.projects else 1
         # A trie is parted anew, and its parts may be as large as any ordinary shard.
@@ -88,8 +102,12 @@ class Outlook:
         of_one_order, ngrams, total = (
             int(growth * size) for size in (of_one_order, ngrams, depth * tokens)
         )
-        return max(
+        task = max(
+            largest,
             counting_bytes(rows, depth, self.tagged, words),
             estimation_bytes(ngrams, words),
             writing_bytes(depth, words, letters, of_one_order, ngrams, total),
         )
+        if not self.tagged:
+            return task, 0
+        return task, fitting_bytes(self.order, words, ngrams, task) - task + _DEVELOPMENT_BYTES

@@ -1,6 +1,7 @@
 """The order of the stages: text to counts to a model to files."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -28,10 +29,11 @@ from lmtrain.runtime.workspace import Workspace
 from lmtrain.smoothing import closed_form
 from lmtrain.smoothing.base import Smoother
 from lmtrain.smoothing.cutoffs import expand_cutoffs
+from lmtrain.smoothing.development import read_development
 from lmtrain.smoothing.heldout import DEFAULT_ALPHA, Fold, choose_alpha, log_likelihoods
 from lmtrain.smoothing.likelihood_set import Projection
 from lmtrain.text.policy import TextPolicy
-from lmtrain.text.reading import Texts, paths_of, read_sentences, read_word_blocks, word_blocks
+from lmtrain.text.reading import Texts, paths_of, read_word_blocks, word_blocks
 from lmtrain.training.estimation import estimate_shards
 from lmtrain.training.outlook import Outlook, projection_growth
 
@@ -92,10 +94,16 @@ class _Recipe:
             raise InputError(f"--delta {delta}: give a positive number")
         chooses_alpha = self.method.projection is not None and self.alpha == "auto"
         self.fits = chooses_alpha or self.method.smoother == "leave-one-out"
-        self.dev = None if dev is None else read_sentences(dev, policy, encoding)
+        sample = None if dev is None else read_development(dev, policy, encoding)
+        self.dev, self.ignores_dev = (sample, False) if self.fits else (None, bool(sample))
 
     def estimate(self, counts: Counts, consume: bool = False) -> tuple[ShardedModel, Summary]:
         """With `consume`, the counts are freed along the way."""
+        held = sum(8 + sys.getsizeof(sentence) for sentence in self.dev or [])
+        with counts.space.holding(held):
+            return self._estimate(counts, consume)
+
+    def _estimate(self, counts: Counts, consume: bool) -> tuple[ShardedModel, Summary]:
         smoother_for: Callable[[Counts], Smoother]
         if self.method.smoother == "leave-one-out":
             from lmtrain.smoothing.leave_one_out.fitting import fit_leave_one_out
@@ -105,7 +113,7 @@ class _Recipe:
             smoother_for = partial(closed_form, self.method.smoother, delta=self.delta)
         smoother = smoother_for(counts)
         remarks, projection = list(smoother.notes), None
-        if self.dev and not self.fits:
+        if self.ignores_dev:
             remarks.append(f"{self.name} has nothing to fit, so the development text is not used")
         if self.method.projection:
             full = self.method.projection == "hls-full"
@@ -193,7 +201,7 @@ def count(
             corpus = partition_stream(text, order, rule, hold_out, space)
         corpus.policy, corpus.encoding = policy, encoding
         corpus.sources = [*paths, *filter(None, [vocab_file])]
-        space.outlook = partial(outlook.after_partitioning, corpus)
+        space.outlook = partial(outlook.after_partitioning, corpus, [])
         lexicon.shrink_to(corpus.vocab)
         del text, lexicon, listed, rule
         counts = count_corpus(corpus, space)

@@ -91,6 +91,8 @@ def requests(monkeypatch):
         {"order": 6, "export": Export(quantize=8)},
         {"order": 4, "method": "good-turing+mls"},
         {"order": 3, "method": "kneser-ney+hls", "dev": True},
+        {"order": 4, "method": "leave-one-out"},
+        {"order": 2, "method": "leave-one-out", "dev": True},
         {"order": 3, "from_counts": True},
     ],
     ids=str,
