@@ -16,6 +16,7 @@ import numpy as np
 import lmtrain
 import rescore
 from rescore.experiment.tuning_luck import Retuned, refit, tuning_variance
+from rescore.metrics import significance
 from rescore.metrics.significance import LEVEL, paired_test, wer_interval
 from rescore.metrics.speakers import Groups
 from rescore.report.cells import Table
@@ -25,7 +26,7 @@ from rescore.reranking.dev_set import DevSet
 DEV_SIZES = (30, 100, 300, 1000)
 SPEAKERS = (2, 3, 5, 8, 12, 20, 40, None)
 UNKNOWN_SPEAKERS_UTTERANCES = 500
-TEST_SETS_A_DRAW = 3
+TEST_SETS_A_DRAW = 10
 LINES = {"all": (0, None), "odd": (0, None, 2), "even": (1, None, 2), "weak": (0, None, 350)}
 """The lines of the text that each model is trained on, as a slice."""
 
@@ -54,12 +55,12 @@ class Simulation:
     def draw_dev(self, size):
         return self.rng.permutation(len(self.dev.nbest.ids)) < size
 
-    def draw_test(self, speakers):
-        """Utterances and their groups, drawn with replacement as from a population."""
+    def draw_test(self, speakers, replace):
+        """Utterances and their groups. With `replace`, test_clean stands for the population."""
         if speakers is None:
-            drawn = self.rng.integers(len(self.words), size=UNKNOWN_SPEAKERS_UTTERANCES)
+            drawn = self.rng.choice(len(self.words), UNKNOWN_SPEAKERS_UTTERANCES, replace)
             return drawn, Groups.singly(len(drawn))
-        parts = [self.spoken[n] for n in self.rng.integers(len(self.spoken), size=speakers)]
+        parts = [self.spoken[n] for n in self.rng.choice(len(self.spoken), speakers, replace)]
         index = np.repeat(np.arange(speakers), list(map(len, parts)))
         return np.concatenate(parts), Groups(index, "speaker")
 
@@ -82,8 +83,10 @@ class Simulation:
         return paired_test(a[0, drawn], b[0, drawn], self.words[drawn], groups, tuning=luck)
 
     def outcomes(self, odd, even, equal_gap, speakers):
-        """On one test set: a false win, and whether each of three intervals covers."""
-        drawn, groups = self.draw_test(speakers)
+        """A false win on one test set, and whether each of three intervals covers on another."""
+        # The models are equal on speech at large, but differ a little on test_clean itself.
+        win = self.between(odd, even, *self.draw_test(speakers, replace=False)).p_value < LEVEL
+        drawn, groups = self.draw_test(speakers, replace=True)
         errors, words = odd[0][0], self.words[drawn]
         rivals = self.between(odd, even, drawn, groups)
         change = paired_test(errors[drawn], self.first[drawn], words, groups)
@@ -92,7 +95,7 @@ class Simulation:
             (self.rate(errors - self.first), change.difference_interval),
             (equal_gap, rivals.difference_interval),
         ]
-        return [rivals.p_value < LEVEL, *(low <= true <= high for true, (low, high) in truths)]
+        return [win, *(low <= true <= high for true, (low, high) in truths)]
 
 
 def show(title, header, rows):
@@ -165,6 +168,7 @@ def main():
     args = parser.parse_args()
     simulation = Simulation(args.data, args.text)
     real_gain(simulation)
+    significance.PERMUTATIONS = 500  # Enough to tell p from 0.05, and far quicker.
     small_dev_sets(simulation, args.draws)
     levels(simulation, args.draws)
 

@@ -81,10 +81,11 @@ def _student(freedom: float) -> tuple[Floats, Floats]:
     return math.sqrt(freedom) * np.tan(angles), tails / tails[0]
 
 
-def _jackknife(errors: Longs, words: Longs, groups: Groups) -> Variance:
+def _jackknife(errors: Longs, words: Longs, groups: Groups, skewed: bool) -> Variance:
     """Of R, over n groups: (n − 1) / n × Σ (R without the group − R)².
 
-    It is infinite if one group has all the words.
+    It is infinite if one group has all the words. Outlying utterances are always allowed for, and
+    outlying speakers if `skewed`: their rates are, but their paired differences hardly.
     """
     errors, words = groups.totals(errors), groups.totals(words)
     used = (errors != 0) | (words != 0)
@@ -93,28 +94,29 @@ def _jackknife(errors: Longs, words: Longs, groups: Groups) -> Variance:
         return Variance(math.inf)
     squares = ((errors - words * (errors.sum() / length)) / (length - words)) ** 2
     value = float(squares.sum() * (count - 1) / count)
-    if groups.unit == "utterance":
-        # Satterthwaite's: if only a few utterances differ, those few are the sample.
-        freedom = squares.sum() ** 2 / (squares @ squares) if value else 1
-    else:
-        # Bell and McCaffrey's: n − 1 for speakers of one size, and less if some dominate.
-        shares = words / length
-        pulls = shares**2 / (1 - shares)
-        freedom = 1 / (shares @ shares + pulls.sum() ** 2 - pulls @ pulls)
-    return Variance(value, max(1.0, float(min(freedom, count - 1))))
+    # Bell and McCaffrey's freedom: n − 1 for groups of one size, and less if some dominate.
+    shares = words / length
+    pulls = shares**2 / (1 - shares)
+    freedom = min(count - 1, 1 / (shares @ shares + pulls.sum() ** 2 - pulls @ pulls))
+    if value and (skewed or groups.unit == "utterance"):
+        # Satterthwaite's: if a few groups make most of the variance, those few are the sample.
+        freedom = min(freedom, squares.sum() ** 2 / (squares @ squares))
+    return Variance(value, max(1.0, float(freedom)))
 
 
-def _variances(errors: ArrayLike, words: ArrayLike, groups: Groups) -> list[Variance]:
+def _variances(
+    errors: ArrayLike, words: ArrayLike, groups: Groups, skewed: bool = False
+) -> list[Variance]:
     """By utterance, and then by speaker if speakers are known."""
     units = [Groups.singly(len(groups.index)), *[groups] * (groups.unit == "speaker")]
-    return [_jackknife(np.asarray(errors), np.asarray(words), each) for each in units]
+    return [_jackknife(np.asarray(errors), np.asarray(words), each, skewed) for each in units]
 
 
 def wer_interval(errors: ArrayLike, words: ArrayLike, groups: Groups) -> Interval:
     """The 95% interval of R. It is symmetric in ln R, because speakers' rates are skewed."""
     length = int(np.sum(words))
     rate = error_rate(int(np.sum(errors)), length)
-    margin = max(variance.margin for variance in _variances(errors, words, groups))
+    margin = max(variance.margin for variance in _variances(errors, words, groups, skewed=True))
     ceiling = max(1.0, 2 * rate)
     if margin == math.inf:
         return 0.0, ceiling
