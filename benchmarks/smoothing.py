@@ -1,10 +1,12 @@
 """Test perplexity of leave-one-out beside Kneser-Ney, and leave-one-out estimates beside the truth.
 
 python benchmarks/smoothing.py gain TRAIN TEST [TRAIN TEST ...]
+python benchmarks/smoothing.py repeats TRAIN TEST
 python benchmarks/smoothing.py entropy TRAIN TEST
 """
 
 import argparse
+import random
 import tempfile
 from pathlib import Path
 
@@ -14,9 +16,8 @@ import lmtrain
 
 
 def gain(pairs: list[tuple[Path, Path]], orders: list[int], dev: Path | None) -> None:
-    header(
-        "text", "tokens", "order", "Kneser-Ney", "leave-one-out", "change", "without unknown words"
-    )
+    """Perplexity is on known words. The last two columns are changes from Kneser-Ney's."""
+    header("text", "tokens", "order", "unknown", "Kneser-Ney", "leave-one-out", "with <unk>")
     for train, test in pairs:
         for order in orders:
             with lmtrain.count(train, order) as counts:
@@ -26,11 +27,36 @@ def gain(pairs: list[tuple[Path, Path]], orders: list[int], dev: Path | None) ->
                 train.stem,
                 f"{counts.tokens:,}",
                 order,
-                f"{base.perplexity:.2f}",
-                f"{ours.perplexity:.2f}",
-                f"{ours.perplexity / base.perplexity - 1:+.1%}",
+                f"{base.oov / (base.tokens - base.sentences):.1%}",
+                f"{base.perplexity_without_oov:.2f}",
                 f"{ours.perplexity_without_oov / base.perplexity_without_oov - 1:+.1%}",
+                f"{ours.perplexity / base.perplexity - 1:+.1%}",
             )
+
+
+def repeats(train: Path, test: Path, orders: list[int]) -> None:
+    """The gain when a text's lines are repeated in three ways, and on an expanded grammar."""
+    rng, lines = random.Random(0), train.read_text(encoding="utf-8").splitlines()
+    quarter = lines + rng.sample(lines, len(lines) // 4)
+    crawl = [line for line in lines for _ in range(min(int(rng.paretovariate(1.3)), 1000))]
+    templates = ["call {}", "please call {} now", "send a message to {}", "text {}"]
+    templates += ["where is {}", "dial {} on mobile"]
+    names = [f"name{number}" for number in rng.sample(range(10**9), 3000)]
+    grammar = [template.format(name) for template in templates for name in names]
+    texts = {
+        "a quarter twice": rng.sample(quarter, len(quarter)),
+        "crawl": rng.sample(crawl, len(crawl)),
+        "three copies": lines * 3,
+        "grammar by template": grammar,
+        "grammar by name": [template.format(name) for name in names for template in templates],
+        "spoken": rng.choices(grammar, k=3000),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in texts.items():
+            Path(folder, name).write_text("\n".join(text), encoding="utf-8")
+        *paths, spoken = (Path(folder, name) for name in texts)
+        pairs = [(path, spoken if "grammar" in path.name else test) for path in paths]
+        gain([(train, test), *pairs], orders, None)
 
 
 def entropy(train: Path, test: Path, order: int) -> None:
@@ -52,7 +78,7 @@ def entropy(train: Path, test: Path, order: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["gain", "entropy"])
+    parser.add_argument("table", choices=["gain", "repeats", "entropy"])
     parser.add_argument("texts", nargs="+", type=Path, metavar="TRAIN TEST")
     parser.add_argument("--orders", nargs="+", type=int, default=[3])
     parser.add_argument("--dev", type=Path)
@@ -60,6 +86,8 @@ def main() -> None:
     pairs = list(zip(args.texts[::2], args.texts[1::2], strict=True))
     if args.table == "gain":
         gain(pairs, args.orders, args.dev)
+    elif args.table == "repeats":
+        repeats(*pairs[0], args.orders)
     else:
         for train, test in pairs:
             entropy(train, test, args.orders[0])

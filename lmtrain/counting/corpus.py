@@ -185,6 +185,8 @@ def _batches(blocks: list[TokenBlock], size: int) -> Iterator[list[TokenBlock]]:
 
 @dataclass
 class _Tagger:
+    """Tags one batch's rows by where their lines stand in the distinct text."""
+
     lines: BatchLines
     distinct_tokens: int
     is_sorted: bool
