@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath
+from rescore.context import Context
 from rescore.runtime import plugins
 
 PLUGIN_SPEC = re.compile(r"([\w.-]{2,}):(.*)")
@@ -54,6 +55,10 @@ class Scorer(ABC):
         """Every column to tune, by the suffix of its name. The score itself has no suffix."""
         return {"": self.score(texts)}
 
+    def columns_in_context(self, texts: Sequence[str], context: Context) -> dict[str, ArrayLike]:
+        """`columns`, for a scorer that looks at the utterances around each text."""
+        return self.columns(texts)
+
     def coverage(self, texts: Sequence[str]) -> Coverage:
         return Coverage()
 
@@ -85,11 +90,13 @@ def load_scorer(lm: StrPath | Scorer) -> Scorer:
     return scorer
 
 
-def checked_columns(scorer: Scorer, texts: Sequence[str]) -> dict[str, NDArray[np.float64]]:
+def checked_columns(
+    scorer: Scorer, texts: Sequence[str], context: Context
+) -> dict[str, NDArray[np.float64]]:
     """The scorer's columns, each known to hold one finite number a text."""
     columns = {
         suffix: np.asarray(values, dtype=np.float64)
-        for suffix, values in scorer.columns(texts).items()
+        for suffix, values in scorer.columns_in_context(texts, context).items()
     }
     for values in columns.values():
         if values.shape != (len(texts),):

@@ -1,5 +1,6 @@
 """`hf:NAME`: a causal Hugging Face language model, reading each shared prefix once."""
 
+import copy
 import functools
 import itertools
 import os
@@ -15,8 +16,10 @@ from lmtrain.errors import InputError, require
 from lmtrain.formats.fingerprint import fingerprint
 from lmtrain.runtime.console import notes, progress
 from lmtrain.text.policy import EOS
+from rescore.context import Context, alone
 from rescore.scorers import Coverage, Scorer, WordScore
 from rescore.scorers.prefix_tree import PrefixTree, pack
+from rescore.text.folding import is_unspaced
 from rescore.text.tokens import is_noise
 
 if TYPE_CHECKING:
@@ -26,13 +29,15 @@ TREE_NODES = 256
 """Attention is quadratic in a tree's size; at this size it is still a few percent of the work."""
 GPU_LOGITS = 1 << 28
 """The most logits in one batch on a GPU (1 GiB in float32). On a CPU a batch is one tree."""
-_OPTIONS = ("case", "device", "dtype")
+CONTEXT_WORDS = 25
+_OPTIONS = ("case", "context", "device", "dtype")
 _MODEL_FILES = ("*.safetensors", "pytorch_model*.bin", "config.json", "tokenizer.*")
+_STOPPED = re.compile(r"[.?!…。？！।؟۔][\"'”’»)]*$")
 _PRONOUN = re.compile(r"(?<!\S)i(?![^\s'])")
 
 
 def load(argument: str) -> "HuggingFaceScorer":
-    """Open `NAME[,case=keep][,device=cpu][,dtype=bfloat16]`."""
+    """Open `NAME[,case=keep][,context=0][,device=cpu][,dtype=bfloat16]`."""
     name, *settings = re.split(r",(?=\w+=)", argument)
     options = dict(setting.split("=", 1) for setting in settings)
     if not name or not options.keys() <= set(_OPTIONS):
@@ -43,6 +48,8 @@ def load(argument: str) -> "HuggingFaceScorer":
     dtype = options.get("dtype", "float32")
     if dtype not in ("float32", "bfloat16", "float16"):
         raise InputError(f"hf:{argument}: dtype must be float32, bfloat16 or float16")
+    if not (words := options.get("context", str(CONTEXT_WORDS))).isdecimal():
+        raise InputError(f"hf:{argument}: context must be a number of words, such as 25 or 0")
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         model = transformers.AutoModelForCausalLM.from_pretrained(
@@ -54,7 +61,8 @@ def load(argument: str) -> "HuggingFaceScorer":
         raise InputError(f"hf:{name}: cannot load it as a causal model: {cause}") from error
     if model.device.type == "cpu" and dtype == "float32":
         use_onednn(model)
-    scorer = HuggingFaceScorer(model, tokenizer, case=options.get("case", "sentence"))
+    case = options.get("case", "sentence")
+    scorer = HuggingFaceScorer(model, tokenizer, case=case, context_words=int(words))
     if os.path.isdir(name):
         scorer.spec = ",".join([f"hf:{os.path.abspath(name)}", *settings])
         files = (file for pattern in _MODEL_FILES for file in Path(name).glob(pattern))
@@ -95,29 +103,68 @@ def sentence_case(text: str) -> str:
     return _PRONOUN.sub("I", text.capitalize())
 
 
-class HuggingFaceScorer(Scorer):
-    """Scores ln P(text, end token | start token), and counts tokens in a column `_tokens`."""
+def with_stop(text: str) -> str:
+    """End a sentence as prose does, unless it has been ended."""
+    if _STOPPED.search(text):
+        return text
+    return text + ("。" if text and is_unspaced(text[-1]) else ".")
 
-    def __init__(self, model: Any, tokenizer: Any, *, case: str = "sentence") -> None:
+
+def _document_start(tokenizer: Any) -> list[int]:
+    """What comes before plain text. A chat model's `bos_token` may open a turn instead."""
+    if added := tokenizer("")["input_ids"][:1]:
+        return list(added)
+    if "<|endoftext|>" in tokenizer.get_added_vocab():
+        return [tokenizer.convert_tokens_to_ids("<|endoftext|>")]
+    if tokenizer.chat_template and (line := tokenizer("\n", add_special_tokens=False)["input_ids"]):
+        return list(line)
+    return [tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id]
+
+
+class HuggingFaceScorer(Scorer):
+    """Scores ln P(text and its final stop | the end of the previous utterance).
+
+    The column `_tokens` counts the tokens that were scored.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        *,
+        case: str = "sentence",
+        context_words: int = CONTEXT_WORDS,
+    ) -> None:
         if case not in ("sentence", "keep"):
             raise InputError(f"hf: case must be sentence or keep, not {case!r}")
         if tokenizer.eos_token_id is None:
             raise InputError(f"hf:{model.name_or_path}: has no end token; use a causal model")
         self.model, self.tokenizer, self.case = model.eval(), tokenizer, case
-        self._end = tokenizer.eos_token_id
-        self._start = self._end if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self.context_words = context_words
+        self._start = _document_start(tokenizer)
+        self._end: list[int] = []
         config = model.config.get_text_config()
         # A tree's mask replaces the model's own, so no path may outgrow a sliding window.
         limits = ("max_position_embeddings", "sliding_window", "window_size")
         known = [getattr(config, key, None) or 0 for key in limits]
-        self._context = min((limit for limit in known if limit > 1), default=1024)
+        self._window = min((limit for limit in known if limit > 1), default=1024)
         self._vocabulary_size = config.vocab_size
         self.shares_prefixes = self._follows_tree_masks()
         if not self.shares_prefixes:
             notes.info("this model cannot share prefixes, so each hypothesis is read whole")
 
+    def as_in_version_1(self) -> "HuggingFaceScorer":
+        """Version 1 weights were tuned on bare texts between the start and end tokens."""
+        scorer, tokenizer = copy.copy(self), self.tokenizer
+        scorer.context_words, scorer._end = 0, [tokenizer.eos_token_id]
+        scorer._start = scorer._end if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+        return scorer
+
     def spell(self, text: str) -> str:
         """The text as the model sees it."""
+        return self._as_prose(text) if self._end else with_stop(self._as_prose(text))
+
+    def _as_prose(self, text: str) -> str:
         text = " ".join(word for word in text.split(" ") if not is_noise(word))
         return sentence_case(text) if self.case == "sentence" else text
 
@@ -125,9 +172,29 @@ class HuggingFaceScorer(Scorer):
         return self.columns(texts)[""]
 
     def columns(self, texts: Sequence[str]) -> dict[str, ArrayLike]:
-        encoded = self._encode([self.spell(text) for text in texts])["input_ids"] if texts else []
-        totals = [scores.sum(dtype=np.float64) for scores in self._token_scores(encoded)]
+        return self.columns_in_context(texts, alone(len(texts)))
+
+    def columns_in_context(self, texts: Sequence[str], context: Context) -> dict[str, ArrayLike]:
+        if not texts:
+            return {"": np.zeros(0), "_tokens": np.zeros(0)}
+        before = context.previous[context.owners].tolist()
+        endings = {i: self._ending(context.heard[i]) if i >= 0 else "" for i in set(before)}
+        prompts = dict(zip(endings, self._encode(list(endings.values()))["input_ids"], strict=True))
+        spelled = [
+            " " * (bool(endings[i]) and not is_unspaced(text[0])) + text
+            for i, text in zip(before, map(self.spell, texts), strict=True)
+        ]
+        encoded = self._encode(spelled)["input_ids"]
+        scores = self._token_scores([prompts[i] for i in before], encoded)
+        totals = [each.sum(dtype=np.float64) for each in scores]
         return {"": np.array(totals), "_tokens": np.array([len(ids) for ids in encoded])}
+
+    def _ending(self, text: str) -> str:
+        """The last words of an utterance. Without spaces, a word is taken for ten characters."""
+        if not (self.context_words and text):
+            return ""
+        words = self.spell(text).split(" ")[-self.context_words :]
+        return " ".join(words)[-10 * self.context_words :]
 
     def coverage(self, texts: Sequence[str]) -> Coverage:
         recased = self.case == "sentence" and any(sentence_case(text) != text for text in texts)
@@ -136,12 +203,16 @@ class HuggingFaceScorer(Scorer):
     def word_scores(self, text: str) -> list[WordScore]:
         spelled = self.spell(text)
         encoded = self._encode([spelled], return_offsets_mapping=True)
-        (scores,) = self._token_scores(encoded["input_ids"])
+        (scores,) = self._token_scores([[]], encoded["input_ids"])
         words = [word for word in text.split(" ") if word and not is_noise(word)]
-        spaces = [match.start() for match in re.finditer(" ", spelled)]
-        owners = np.searchsorted(spaces, [end for _, end in encoded["offset_mapping"][0]])
-        totals = np.bincount(owners, scores[:-1], len(words)).tolist()
-        return [*map(WordScore, words, totals), WordScore(EOS, float(scores[-1]))]
+        # The stop that was added stands for the end of the sentence.
+        starts = [match.start() for match in re.finditer(" ", spelled)][: len(words) - 1]
+        starts += [len(self._as_prose(text))] * bool(words)
+        ends = [end for _, end in encoded["offset_mapping"][0]] + [len(spelled) + 1] * len(
+            self._end
+        )
+        totals = np.bincount(np.searchsorted(starts, ends), scores, len(words) + 1).tolist()
+        return list(map(WordScore, [*words, EOS], totals))
 
     def _encode(self, texts: list[str], **options: bool) -> Any:
         # A transcript that spells out a special token is still just text.
@@ -149,26 +220,36 @@ class HuggingFaceScorer(Scorer):
             texts, add_special_tokens=False, split_special_tokens=True, verbose=False, **options
         )
 
-    def _token_scores(self, encoded: list[list[int]]) -> list[NDArray[np.float32]]:
-        """The log probability of every token and of the end, for each sequence."""
-        windows = [list(self._windows([self._start, *ids, self._end])) for ids in encoded]
+    def _token_scores(
+        self, prompts: list[list[int]], encoded: list[list[int]]
+    ) -> list[NDArray[np.float32]]:
+        """For each sequence, the log probability of every token after its prompt."""
+        windows = [
+            list(self._windows([*self._start, *prompt], [*ids, *self._end]))
+            for prompt, ids in zip(prompts, encoded, strict=True)
+        ]
         pieces = [tokens for each in windows for tokens, _ in each]
         scores = iter(self._predict(pieces, self.shares_prefixes))
-        return [np.concatenate([next(scores)[-new:] for _, new in each]) for each in windows]
+        nothing = np.zeros(0, np.float32)
+        return [
+            np.concatenate([nothing, *(next(scores)[-new:] for _, new in each)]) for each in windows
+        ]
 
-    def _windows(self, tokens: list[int]) -> Iterator[tuple[list[int], int]]:
+    def _windows(self, given: list[int], scored: list[int]) -> Iterator[tuple[list[int], int]]:
         """Half-overlapping pieces that fit the model, each with its count of new predictions."""
-        done, end = 1, min(len(tokens), self._context + 1)
+        given = given[-max(1, self._window // 2) :]
+        tokens = given + scored
+        done, end = len(given), min(len(tokens), self._window + 1)
         while done < len(tokens):
-            yield tokens[max(0, end - self._context - 1) : end], end - done
-            done, end = end, min(len(tokens), end + self._context // 2)
+            yield tokens[max(0, end - self._window - 1) : end], end - done
+            done, end = end, min(len(tokens), end + self._window // 2)
 
     def _predict(self, sequences: list[list[int]], share: bool) -> list[NDArray[np.float32]]:
         """The log probability of each token after the first."""
         import torch
 
         inputs = [sequence[:-1] for sequence in sequences]
-        trees = list(pack(inputs, min(TREE_NODES, self._context) if share else 0))
+        trees = list(pack(inputs, min(TREE_NODES, self._window) if share else 0))
         trees.sort(key=lambda tree: -len(tree.tokens))
         results = [np.zeros(0, np.float32)] * len(sequences)
         for batch in progress(list(self._batches(trees)), "neural model"):
@@ -221,8 +302,8 @@ class HuggingFaceScorer(Scorer):
         import torch
 
         rng = np.random.default_rng(0)
-        tails = rng.integers(self._vocabulary_size, size=(3, min(6, self._context - 1))).tolist()
-        probes = [[self._start, tails[0][0], *tail] for tail in tails]
+        tails = rng.integers(self._vocabulary_size, size=(3, min(6, self._window - 1))).tolist()
+        probes = [[self._start[0], tails[0][0], *tail] for tail in tails]
         plain = np.array(self._predict(probes, share=False))
         # Any sequence's first prediction is the same, unless the model looks ahead.
         tolerance = 1e-3 if self.model.dtype == torch.float32 else 0.5

@@ -114,7 +114,7 @@ class Spelling:
         self._written = WordCache(self._write_word)
         self._word = functools.lru_cache(maxsize=_CACHED_WORDS)(self._spell_word)
 
-    def _usual_form(self, word: str) -> str | None:
+    def usual_form(self, word: str) -> str | None:
         if isinstance(self.known, _KnownByHash):
             return next((form for form in case_variants(word) if form in self.known), None)
         return self._usual.get(fold_case(word))
@@ -122,6 +122,10 @@ class Spelling:
     def tokens(self, text: str) -> list[str]:
         """The text as the model would write it."""
         return [token for tokens, _ in self._spell_text(text) for token in tokens]
+
+    def word_tokens(self, word: str) -> list[str]:
+        """The `tokens` of one word, and the boundary that follows it in a character model."""
+        return self.tokens(word) + (self._boundary if self._characters else [])
 
     def spell(self, text: str) -> str:
         """The `tokens`, joined. This is quicker, as most words are spelled once for all texts."""
@@ -162,7 +166,7 @@ class Spelling:
             return (), None
         if word in self.known and not (caseless and word in self.rare):
             return (word,), None
-        if usual := self._usual_form(word):
+        if usual := self.usual_form(word):
             return (usual,), "re-cased"
         if is_noise(word):
             return (), "noise labels skipped"
@@ -186,7 +190,7 @@ class Spelling:
             return self._word(bare, caseless)[0], "decoder tags skipped"
         for written in (word, word.replace("I", "ı")) if "I" in word else (word,):
             key = _loosely(written)
-            if usual := self._usual_form(key) or self._by_loose_form.get(key):
+            if usual := self.usual_form(key) or self._by_loose_form.get(key):
                 return (usual,), "apostrophes or Turkish casing respelled"
         return None
 

@@ -1,8 +1,10 @@
+import copy
 import pickle
 
+import numpy as np
 import pytest
 
-from rescore import InputError, Rescorer, Weights, load_scorer
+from rescore import Context, InputError, Rescorer, Weights, load_scorer
 from rescore.scorers.huggingface import HuggingFaceScorer, sentence_case
 from tests.rescore.toys import noisy_lists
 
@@ -34,10 +36,12 @@ def tiny(kind, **settings):
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
-def one_at_a_time(model, tokenizer, text):
-    ids = torch.tensor([[0, *tokenizer(text, split_special_tokens=True)["input_ids"], 0]])
+def one_at_a_time(model, tokenizer, text, prompt="", stop=".", start=(0,), end=()):
+    given, scored = tokenizer([prompt, text + stop], split_special_tokens=True)["input_ids"]
+    ids = torch.tensor([[*start, *given, *scored, *end]])
     with torch.no_grad():
-        return model(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None]).sum().item()
+        scores = model(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None])
+    return scores[len(start) + len(given) - 1 :].sum().item()
 
 
 @pytest.mark.parametrize(
@@ -116,3 +120,33 @@ def test_a_folder_ships_with_its_weights(tmp_path, tokenizer):
     tiny("llama", **LLAMA).save_pretrained(moved / "gpt")
     with pytest.raises(InputError, match="is not the model"):
         Rescorer(moved / "weights.json")
+
+
+def test_a_text_is_read_after_the_end_of_the_previous_utterance(tokenizer):
+    model = tiny("gpt2")
+    heard = ["A B THE RED FOX", "NOT THIS", "NOR THIS"]
+    context = Context(["talk-9", "talk-10", "other-11"], heard, np.array([0, 1, 2]))
+    scorer = HuggingFaceScorer(model, tokenizer, context_words=3)
+    expected = [
+        one_at_a_time(model, tokenizer, text, prompt)
+        for text, prompt in [("I see", ""), (" I see", "the red fox."), ("I see", "")]
+    ]
+    found = scorer.columns_in_context(["I SEE"] * 3, context)[""]
+    assert found == pytest.approx(expected, abs=1e-3)
+    old = one_at_a_time(model, tokenizer, "I see", stop="", end=[0])
+    found = scorer.as_in_version_1().columns_in_context(["I SEE"] * 3, context)[""]
+    assert found == pytest.approx([old] * 3, abs=1e-3)
+
+
+def test_a_sentence_is_stopped_once(tokenizer):
+    scorer = HuggingFaceScorer(tiny("gpt2"), tokenizer)
+    texts = ["YES", "Is it?", 'He said "no."', "你好"]
+    assert list(map(scorer.spell, texts)) == ["Yes.", "Is it?", 'He said "no."', "你好。"]
+
+
+def test_a_chat_model_is_given_no_chat_token(tokenizer):
+    model, chat = tiny("gpt2"), copy.deepcopy(tokenizer)
+    chat.bos_token, chat.chat_template = "</s>", "{{ bos_token }}user"
+    expected = one_at_a_time(model, chat, "a b", start=chat("\n")["input_ids"])
+    found = HuggingFaceScorer(model, chat, case="keep").score(["a b"])
+    assert found == pytest.approx([expected], abs=1e-3)
