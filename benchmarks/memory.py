@@ -45,7 +45,16 @@ def main() -> None:
         words = enlarge(args.text, args.copies, text)
         header("words", "method", "n-grams", "budget", "time and peak memory")
         for method in ("kneser-ney", "kneser-ney+hls"):
-            options = ["--order", 5, "--method", method, "--memory", args.memory]
+            options = [
+                "--order",
+                5,
+                "--method",
+                method,
+                "--memory",
+                args.memory,
+                "--temp-dir",
+                name,
+            ]
             usage = measure([*LMTRAIN, "build", text, "-o", binary, *options], fresh=binary)
             with open(binary, "rb") as stream:
                 ngrams = sum(struct.unpack("<108x5Q", stream.read(148)))

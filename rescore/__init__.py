@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lmtrain.errors import InputError as InputError
     from lmtrain.text.policy import TextPolicy as TextPolicy
+    from rescore.context import Context as Context
+    from rescore.edits.corrector import Edit as Edit
+    from rescore.edits.hotwords import read_hotwords as read_hotwords
     from rescore.experiment import compare as compare
     from rescore.formats import read_nbest as read_nbest
     from rescore.formats import read_references as read_references
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from rescore.reranking.lists import prepare as prepare
     from rescore.reranking.outputs import save as save
     from rescore.reranking.outputs import summarise as summarise
+    from rescore.reranking.rescorer import Conversation as Conversation
     from rescore.reranking.rescorer import Hypothesis as Hypothesis
     from rescore.reranking.rescorer import Rescorer as Rescorer
     from rescore.reranking.stages import Reranking as Reranking
@@ -69,7 +73,10 @@ _EXPORTS = {
     "rescore.text.rules": ["TextRules"],
     "rescore.reranking.outputs": ["save", "summarise"],
     "rescore.reranking.stages": ["Reranking", "rerank"],
-    "rescore.reranking.rescorer": ["Hypothesis", "Rescorer"],
+    "rescore.reranking.rescorer": ["Conversation", "Hypothesis", "Rescorer"],
+    "rescore.context": ["Context"],
+    "rescore.edits.corrector": ["Edit"],
+    "rescore.edits.hotwords": ["read_hotwords"],
     "rescore.scorers": ["Coverage", "Scorer", "WordScore", "load_scorer"],
     "rescore.metrics.significance": ["holm"],
     "rescore.reranking.weights": ["Weights"],

@@ -28,7 +28,7 @@ T = TypeVar("T")
 MB = 1 << 20
 INTERPRETER_BYTES = 175 * MB
 """Python, numpy and numba with the kernels loaded."""
-COMPILER_BYTES = 70 * MB
+COMPILER_BYTES = 60 * MB
 """What compiling every kernel adds to that, and never gives back."""
 DASK_BYTES = 50 * MB
 """The client and what it imports."""

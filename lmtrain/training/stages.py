@@ -126,12 +126,7 @@ class _Recipe:
             )
             if alpha is None:
                 alpha = DEFAULT_ALPHA
-                cause = (
-                    "the text is too small to choose α on"
-                    if counts.corpus.distinct
-                    else "count files hold no lines to choose α on, so give --dev"
-                )
-                remarks.append(f"{cause}; fallback: α = {alpha}")
+                remarks.append(f"the text is too small to choose α on; fallback: α = {alpha}")
             projection = Projection(alpha, full, smoother.flat_lower_orders)
             growth = projection_growth(counts.order, alpha, full)
             shards = [replace(shard, ngrams=int(growth * shard.ngrams)) for shard in counts.shards]

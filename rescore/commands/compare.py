@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from lmtrain.errors import InputError
+from rescore.commands._edit_options import add_edit_options, given_hotwords
 from rescore.commands._options import (
     add_command,
     add_list_options,
@@ -35,11 +36,20 @@ def add_parser(subparsers: Any) -> None:
         help="a ready model: an ARPA file, a KenLM binary or PLUGIN:ARGUMENT (repeatable)",
     )
     parser.add_argument(
+        "--with",
+        dest="together_with",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="also rank every model together with this one, such as hf:NAME (repeatable)",
+    )
+    parser.add_argument(
         "--force-lm", action="store_true", help="use a model that seems not to fit the lists"
     )
     parser.add_argument("--seed", type=int, default=0, help="for the p-values")
     parser.add_argument("--json", action="store_true", help="print report.json")
     _add_training_options(parser)
+    add_edit_options(parser)
     add_list_options(parser)
     parser.set_defaults(run=run)
 
@@ -75,6 +85,7 @@ def run(args: argparse.Namespace) -> None:
         "dev references": args.dev_ref,
         "word ids": args.words,
         "word map": args.word_map,
+        "hotwords": args.hotwords,
         **{f"speakers {n}": path for n, path in enumerate(args.utt2spk, 1)},
     }
     check_standard_input(*sources.values(), *args.train, args.vocab)
@@ -92,6 +103,9 @@ def run(args: argparse.Namespace) -> None:
         models=args.models,
         history=args.history,
         lms=args.lm,
+        together_with=args.together_with,
+        expand=args.expand,
+        hotwords=given_hotwords(args),
         metric=args.metric or "wer",
         force=args.force_lm,
         encoding=args.encoding,

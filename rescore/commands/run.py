@@ -2,12 +2,14 @@
 
 import argparse
 import json
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
+from rescore.commands._edit_options import add_edit_options, given_hotwords
 from rescore.commands._nbest_options import check_inherited, inherit_reading
 from rescore.commands._options import (
     add_command,
@@ -48,6 +50,7 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.add_argument("--seed", type=int, default=0, help="for the p-value")
     parser.add_argument("--json", action="store_true", help="print report.json")
+    add_edit_options(parser, saved=True)
     add_list_options(parser)
     parser.set_defaults(run=run)
 
@@ -58,6 +61,7 @@ def run(args: argparse.Namespace) -> None:
     from rescore.reranking.weights import Weights
 
     _check_usage(args)
+    hotwords = given_hotwords(args)
     weights = Weights.load(args.weights) if args.weights else None
     # Weights suit text that is prepared as it was when they were tuned.
     rules = text_rules(args, weights.rules if weights else None)
@@ -78,6 +82,8 @@ def run(args: argparse.Namespace) -> None:
         mbr=args.mbr,
         metric=args.metric,
         force=args.force_lm,
+        expand=args.expand,
+        hotwords=hotwords,
     )
     report = save(result, args.output, seed=args.seed)
     for warning in report["warnings"]:
@@ -90,7 +96,7 @@ def _check_usage(args: argparse.Namespace) -> None:
     from rescore.report.analysis import ANALYSIS_FILES
     from rescore.reranking.outputs import FILES
 
-    if not (args.lm or args.weights or args.mbr):
+    if not (args.lm or args.weights or args.mbr or args.expand or args.hotwords):
         raise InputError("name a language model with --lm, or saved weights with --weights")
     if args.dev_ref and not args.dev:
         raise InputError("--dev-ref needs --dev, the lists that it belongs to")
@@ -98,7 +104,7 @@ def _check_usage(args: argparse.Namespace) -> None:
         raise InputError("--seed must not be negative")
     output = Path(args.output)
     inputs = [args.nbest, args.ref, args.dev, args.dev_ref, args.weights, args.words]
-    inputs += [*args.lm, *args.utt2spk, args.word_map]
+    inputs += [*args.lm, *args.utt2spk, args.word_map, args.hotwords]
     check_standard_input(*inputs)
     check_outputs([output / name for name in FILES + ANALYSIS_FILES], inputs)
 
@@ -131,6 +137,32 @@ def _describe(report: dict[str, Any], folder: str) -> str:
     weights = ", ".join(f"{name} {w:.3g}" for name, w in report["weights"].items() if w)
     if report["first_pass_kept"]:
         weights += " (the first pass is left alone)"
-    lines += [changed, f"weights         {weights}", f"{'':16}{report['tuning']['description']}"]
+    lines += [
+        changed,
+        *_describe_edits(report),
+        f"weights         {weights}",
+        f"{'':16}{report['tuning']['description']}",
+    ]
     lines += [f"{model['column']:16}{model['lm']}" for model in report["models"]]
     return "\n".join([*lines, f"written to      {folder}"])
+
+
+def _describe_edits(report: dict[str, Any]) -> list[str]:
+    lines = []
+    if edits := report.get("edits"):
+        line = f"edits           {len(edits['applied']):,}"
+        if edits["applied"] and edits["rate_before"] is not None:
+            effects = Counter(edit["effect"] for edit in edits["applied"])
+            line += f" ({effects['helped']:,} helped, {effects['hurt']:,} hurt)"
+            line += f"; {edits['rate_before']:.2%} without them"
+        lines.append(
+            line + "; --expand did not win on held-out lists" * (edits["expand"] == "no gain")
+        )
+    if now := report.get("hotwords"):
+        before = now["first_pass"]
+        lines.append(
+            f"hotwords        {now['found']:,} of {now['in_references']:,} found, with "
+            f"{now['false_alarms']:,} false alarms (first pass: {before['found']:,} and "
+            f"{before['false_alarms']:,})"
+        )
+    return lines

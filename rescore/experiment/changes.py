@@ -55,7 +55,7 @@ def _place(result: Reranking, reference: str, row: int) -> list[list[Word]]:
     The end of the sentence faces one last place.
     """
     heard = result.lists.truth.hypotheses[row]
-    (scorer,) = result.scorers.values()
+    scorer = next(iter(result.scorers.values()))
     scores = scorer.word_scores(result.lists.texts[row])
     # A character model's scores, for one, do not pair off with the words.
     paired = iter(scores if len(scores) == len(split_words(heard)) + 1 else ())

@@ -1,6 +1,6 @@
 """Each system's figures, and the tests between systems."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import combinations
 
 import numpy as np
@@ -9,19 +9,25 @@ from lmtrain.arrays import Longs, Mask
 from rescore.experiment.tuning_luck import Retuned, tuning_variance
 from rescore.metrics.analysis import against
 from rescore.metrics.significance import Variance, holm
-from rescore.metrics.truth import Metric
+from rescore.metrics.truth import Metric, Truth
 from rescore.nbest import spread
 from rescore.report.comparison import ModelFacts, System
+from rescore.reranking.edit_report import summarise_edits, summarise_hotwords
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists
 from rescore.reranking.stages import Reranking
 
 _CURVE_POINTS = 31
 
+Choice = tuple[Truth, Longs]
+"""One row an utterance. A system that makes edits has rows of its own."""
 
-def judge(name: str, facts: ModelFacts, result: Reranking, seed: int) -> System:
-    found = evaluate(result.lists, result.picks, metric=result.metric, seed=seed)
-    (column,) = result.scorers
+
+def judge(
+    name: str, facts: ModelFacts, result: Reranking, hotwords: list[str], seed: int
+) -> System:
+    found = evaluate(result.final.lists, result.final.picks, metric=result.metric, seed=seed)
+    column = next(iter(result.scorers))
     return System(
         **vars(facts),
         **asdict(found.paired),
@@ -34,6 +40,8 @@ def judge(name: str, facts: ModelFacts, result: Reranking, seed: int) -> System:
         lm_weight=result.weights.columns[column],
         wer_by_lm_weight=_rate_by_weight(result, column, "wer"),
         cer_by_lm_weight=_rate_by_weight(result, column, "cer") if result.metric == "cer" else None,
+        edits=summarise_edits(result),
+        hotwords=summarise_hotwords(result, hotwords),
     )
 
 
@@ -52,7 +60,7 @@ def _rate_by_weight(result: Reranking, column: str, metric: Metric) -> list[tupl
 def correct_for_many(
     lists: Lists,
     systems: list[System],
-    picks: list[Longs],
+    picks: list[Choice],
     retuned: list[Retuned],
     ties: Mask,
     best: System,
@@ -63,14 +71,11 @@ def correct_for_many(
 
     A difference must also stand with the utterances in `ties` counted as ties.
     """
-    truth, starts = lists.truth, lists.nbest.starts
+    starts = lists.truth, lists.nbest.starts
 
-    def test(rows: Longs, baseline: Longs, tuning: Variance | None = None) -> tuple[float, float]:
-        versions = [rows, np.where(ties, baseline, rows)] if ties.any() else [rows]
-        tests = [
-            against((truth, each), (truth, baseline), lists.groups, metric, seed, tuning)
-            for each in versions
-        ]
+    def test(rows: Choice, baseline: Choice, tuning: Variance | None = None) -> tuple[float, float]:
+        versions = [rows, _tied(rows, baseline, ties)] if ties.any() else [rows]
+        tests = [against(each, baseline, lists.groups, metric, seed, tuning) for each in versions]
         return max(t.p_value for t in tests), max(t.p_value_these_speakers for t in tests)
 
     if ties.any():
@@ -87,6 +92,18 @@ def correct_for_many(
             systems[b].p_value_against_best = p
         elif systems[b] is best:
             systems[a].p_value_against_best = p
+
+
+def _tied(choice: Choice, baseline: Choice, ties: Mask) -> Choice:
+    """The choice, but with the baseline's text for the utterances in `ties`."""
+    if choice[0] is baseline[0]:
+        return choice[0], np.where(ties, baseline[1], choice[1])
+    ours, theirs = (
+        [truth.decoded[row] for row in rows.tolist()] for truth, rows in (choice, baseline)
+    )
+    texts = [b if tied else a for a, b, tied in zip(ours, theirs, ties.tolist(), strict=True)]
+    offsets = np.arange(len(texts) + 1)
+    return replace(choice[0], decoded=texts, offsets=offsets), offsets[:-1]
 
 
 def oracle_by_depth(lists: Lists, metric: Metric) -> list[tuple[int, float]]:

@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,20 +20,23 @@ from lmtrain.options import parse_alpha
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath, check_outputs, open_input, write_all
 from lmtrain.runtime.streams import is_stream
+from rescore.edits.hotwords import HotwordList, read_hotwords
 from rescore.experiment import judging, provenance, verdict
 from rescore.experiment.changes import explain_changes
 from rescore.experiment.evidence import Probe, choose_probe
 from rescore.experiment.leakage import check_overlap
 from rescore.experiment.models import measure, model_path, record_path, train_once
+from rescore.experiment.partners import Remembering
 from rescore.experiment.tuning_luck import Retuned, retune
 from rescore.metrics.truth import Metric, check_metric
 from rescore.report.analysis import ANALYSIS_FILES
 from rescore.report.comparison import Change, Comparison, Input, ModelFacts, Overlap, System
 from rescore.report.files import REPORT_FILES, report_files
+from rescore.reranking.correction import correct
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists, scored_alike
 from rescore.reranking.outputs import explain
-from rescore.reranking.stages import rerank
+from rescore.reranking.stages import Reranking, rerank
 from rescore.scorers import Scorer, load_scorer
 from rescore.scorers.ngram import NgramScorer
 
@@ -55,6 +58,9 @@ def compare(
     models: StrPath | None = None,
     history: str | None = None,
     lms: Sequence[StrPath | Scorer] = (),
+    together_with: Sequence[StrPath | Scorer] = (),
+    expand: bool = False,
+    hotwords: HotwordList = (),
     metric: Metric = "wer",
     force: bool = False,
     encoding: str = "utf-8",
@@ -72,6 +78,9 @@ def compare(
         models: A folder in which to keep the trained models, and to find them next time.
         history: The words whose successors illustrate faithfulness to evidence.
         lms: Ready models, each a system of its own: files, `PLUGIN:ARGUMENT` or scorers.
+        together_with: Models with which every system is also ranked, all in one combination.
+        expand: Also rank every system with edits to its best hypotheses.
+        hotwords: Phrases to expect, or a file of them. Every system is also ranked with them.
         metric: The error rate that is tuned for, tested and ranked: `wer` or `cer`.
         force: Accept a model that seems unable to read the lists.
         sources: The files that the lists came from, by role, for the report to name and hash.
@@ -83,7 +92,8 @@ def compare(
         (role, path) for role, path in {**(sources or {}), "vocabulary": vocab}.items() if path
     ]
     given += [("training text", text) for text in texts]
-    given += [("model", lm.spec or lm.name if isinstance(lm, Scorer) else lm) for lm in lms]
+    ready = [*lms, *together_with]
+    given += [("model", lm.spec or lm.name if isinstance(lm, Scorer) else lm) for lm in ready]
     kept = [model_path(Path(models), method, order) for method in methods] if models else []
     reports = [Path(output, name) for name in REPORT_FILES + ANALYSIS_FILES] if output else []
     check_outputs([*reports, *kept, *map(record_path, kept)], [path for _, path in given])
@@ -93,7 +103,11 @@ def compare(
     check_metric(metric)
     lists, dev = scored_alike(lists, dev)
     ties = np.zeros(len(lists.nbest.ids), bool)
-    trial = _Trial(lists, dev, metric, force, seed, len(methods) + len(lms) > 1, ties)
+    phrases = read_hotwords(hotwords, encoding)
+    has_rivals = bool(len(methods) + len(ready) > 1 or expand or phrases)
+    trial = _Trial(lists, dev, metric, force, seed, has_rivals, ties, expand, phrases)
+    known = [each.texts for each in (lists, dev) if each]
+    trial.partners = [Remembering(load_scorer(lm), known) for lm in together_with]
     inputs = [provenance.describe(role, path) for role, path in given]
     # Ready models go first, so that a fault in one is found before any training.
     for name, scorer in _name_models(lms, methods):
@@ -123,8 +137,9 @@ def compare(
 
     result = trial.conclude(inputs, settings)
     if output:
-        best = {result.best: trial.picks[result.systems.index(trial.best)]}
-        contents = {**report_files(result), **explain(lists, best, metric)}
+        assert trial.leader
+        best_lists, picks = trial.leader
+        contents = {**report_files(result), **explain(best_lists, {result.best: picks}, metric)}
         write_all({Path(output, name): data for name, data in contents.items()})
     return result
 
@@ -141,10 +156,15 @@ class _Trial:
     has_rivals: bool
     ties: Mask
     """The utterances whose errors are no evidence, since the models were trained on them."""
+    expand: bool
+    hotwords: list[str]
+    partners: list[Scorer] = field(default_factory=list)
     overlap: list[Overlap] = field(default_factory=list)
     retuned: list[Retuned] = field(default_factory=list)
     systems: list[System] = field(default_factory=list)
-    picks: list[Longs] = field(default_factory=list)
+    picks: list[judging.Choice] = field(default_factory=list)
+    leader: tuple[Lists, Longs] | None = None
+    """The best system's lists and its rows of them."""
     changes: tuple[int, list[Change]] = (0, [])
     tuning: str = ""
     probe: Probe | None = None
@@ -161,21 +181,38 @@ class _Trial:
     def add(
         self, name: str, scorer: Scorer, facts: ModelFacts, counts: "Counts | None" = None
     ) -> None:
-        result = rerank(self.lists, [scorer], dev=self.dev, metric=self.metric, force=self.force)
-        if result.dev is None:
-            raise InputError("there is nothing to tune on; give other lists with --dev, --dev-ref")
-        if isinstance(scorer, NgramScorer):
-            facts = measure(facts, name, scorer, self.references, counts, self.force)
-        system = judging.judge(name, facts, result, self.seed)
+        """Add the model alone and with the partners, and each of those with edits."""
+        for partners in [[], self.partners] if self.partners else [[]]:
+            lms = [scorer, *partners]
+            result = rerank(self.lists, lms, dev=self.dev, metric=self.metric, force=self.force)
+            if result.dev is None:
+                raise InputError("there is nothing to tune on; give lists with --dev, --dev-ref")
+            if isinstance(scorer, NgramScorer) and not partners:
+                facts = measure(facts, name, scorer, self.references, counts, self.force)
+            names, errors = [name, *(lm.name for lm in partners)], self.lists.truth.by(self.metric)
+            luck = [retune(result.dev, result.nbest, errors, self.seed)] if self.has_rivals else []
+            self._record(names, ModelFacts() if partners else facts, result, luck)
+            if self.expand or self.hotwords:
+                names += ["edits"] * self.expand + ["hotwords"] * bool(self.hotwords)
+                edited = correct(result, self.expand, self.hotwords)
+                # The edits' judge is fitted once, so only the luck of the weights is counted.
+                shift = edited.final.lists.truth.rate(self.metric, edited.final.picks)
+                shift -= self.systems[-1].rate
+                luck = [replace(each, rates=each.rates + shift) for each in luck]
+                self._record(names, ModelFacts(), edited, luck)
+
+    def _record(
+        self, names: list[str], facts: ModelFacts, result: Reranking, luck: list[Retuned]
+    ) -> None:
+        final = result.final
+        system = judging.judge(" + ".join(names), facts, result, self.hotwords, self.seed)
         self.systems.append(system)
-        self.picks.append(result.picks)
-        if self.has_rivals:
-            errors = self.lists.truth.by(self.metric)
-            self.retuned.append(retune(result.dev, result.nbest, errors, self.seed))
+        self.picks.append((final.lists.truth, final.picks))
+        self.retuned += luck
         self.tuning = result.tuning.description
         if self.best is system:
-            self.changes = explain_changes(result)
-        notes.info(f"{name}: {self.lists.truth.label(self.metric)} {system.rate:.2%}")
+            self.changes, self.leader = explain_changes(final), (final.lists, final.picks)
+        notes.info(f"{system.name}: {self.lists.truth.label(self.metric)} {system.rate:.2%}")
 
     def add_trained(
         self,

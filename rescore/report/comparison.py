@@ -31,9 +31,48 @@ class ModelFacts:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass
+class AppliedEdit:
+    """`gain` is the errors that it saved. Like `effect`, it is None without a reference."""
+
+    id: str
+    position: int
+    old: str
+    new: str
+    source: str
+    expected_gain: float
+    gain: int | None
+    effect: str | None
+    """`helped`, `hurt` or `even`."""
+
+
+@dataclass
+class EditSummary:
+    expand: str
+    """`on`, `off`, or `no gain` if edits did not win on held-out lists and were left off."""
+    held_out_gain: int | None
+    rate_before: float | None
+    """The error rate after reranking alone."""
+    applied: list[AppliedEdit]
+
+
+@dataclass
+class HotwordCounts:
+    in_references: int
+    found: int
+    recall: float | None
+    false_alarms: int
+
+
+@dataclass
+class HotwordSummary(HotwordCounts):
+    phrases: int
+    first_pass: HotwordCounts
+
+
 @dataclass(kw_only=True)
 class System(ModelFacts):
-    """One language model, with weights that never saw the references they are judged on."""
+    """Language models, with weights that never saw the references they are judged on."""
 
     name: str
     wer: float
@@ -57,6 +96,8 @@ class System(ModelFacts):
     wer_by_lm_weight: list[tuple[float, float]]
     """Test WER as the LM's weight moves and the others stay. Nothing is chosen from it."""
     cer_by_lm_weight: list[tuple[float, float]] | None
+    edits: EditSummary | None = None
+    hotwords: HotwordSummary | None = None
 
     @property
     def rate(self) -> float:

@@ -14,7 +14,10 @@ REPORT_FILES = ("report.json", "report.md", "report.html", "report.csv", "report
 def render_text(result: Comparison) -> str:
     """The summary table and the verdict, for a terminal."""
     caveat = [] if result.perplexity_comparable else [result.perplexity_note]
-    return "\n\n".join([tables.summary(result).as_text(), *caveat, result.verdict])
+    shown = [
+        each.as_text() for each in (tables.summary(result), tables.hotwords(result)) if each.rows
+    ]
+    return "\n\n".join([*shown, *caveat, result.verdict])
 
 
 def report_files(result: Comparison) -> dict[str, str]:

@@ -21,6 +21,12 @@ def render_markdown(result: Comparison) -> str:
         _table(tables.perplexities(result)),
         escape(result.perplexity_note),
     ]
+    for title, table in (
+        ("Edits", tables.edits_by_source(result)),
+        ("Hotwords", tables.hotwords(result)),
+    ):
+        if table.rows:
+            sections += [f"## {title}", _table(table)]
     for effect in ("helped", "hurt"):
         changes = [change for change in result.changes if change.effect == effect]
         if changes:

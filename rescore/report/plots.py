@@ -78,14 +78,16 @@ def wer_against_weight(result: Comparison) -> Plot:
     def curve(system: System) -> list[tuple[float, float]]:
         return [(weight, 100 * wer) for weight, wer in system.curve]
 
-    xs, ys = zip(*(point for system in result.systems for point in curve(system)), strict=True)
+    # The curves are of reranking alone.
+    systems = [system for system in result.systems if not system.edits]
+    xs, ys = zip(*(point for system in systems for point in curve(system)), strict=True)
     plot = Plot(
         f"{result.label} against LM weight", Axis(xs, "LM weight"), Axis(ys, f"{result.label} (%)")
     )
     style = styles(result)
-    for system in result.systems:
+    for system in systems:
         plot.line(curve(system), f"{style[system.name]} thin", system.name)
-    for system in result.systems:
+    for system in systems:
         plot.dot(system.lm_weight, 100 * system.rate, style[system.name], system.name, 3.5)
     return plot
 

@@ -3,6 +3,7 @@
 from rescore.report.cells import ABSENT, Table, as_csv, interval, number, p_value, percent, points
 from rescore.report.comparison import Comparison
 
+MAX_EDITS_SHOWN = 5000
 KNOWN = "perplexity (known words)"
 """With unknown words, a model could lead by the probability that it gives `<unk>`."""
 
@@ -99,6 +100,46 @@ def perplexities(result: Comparison) -> Table:
         for system in result.systems
     ]
     return Table(header, rows).without_empty_columns()
+
+
+def edits_by_source(result: Comparison) -> Table:
+    header = ["model", "source", "edits", "helped", "hurt", "errors saved"]
+    rows = []
+    for system in result.systems:
+        applied = system.edits.applied if system.edits else []
+        for source in sorted({edit.source for edit in applied}):
+            gains = [edit.gain or 0 for edit in applied if edit.source == source]
+            counts = (len(gains), sum(g > 0 for g in gains), sum(g < 0 for g in gains), sum(gains))
+            rows.append([system.name, source, *(f"{count:,}" for count in counts)])
+        if system.edits and not applied:
+            rows.append([system.name, "none made", *["0"] * 4])
+    return Table(header, rows)
+
+
+def edits_made(result: Comparison) -> Table:
+    """Those of the best system that has any."""
+    edited = [system for system in result.systems if system.edits and system.edits.applied]
+    edits = min(edited, key=lambda system: system.rate).edits if edited else None
+    rows = [
+        [edit.id, edit.old or ABSENT, edit.new or ABSENT, edit.source, edit.effect or ABSENT]
+        for edit in (edits.applied[:MAX_EDITS_SHOWN] if edits else [])
+    ]
+    return Table(["utterance", "was", "became", "source", "effect"], rows)
+
+
+def hotwords(result: Comparison) -> Table:
+    found = {system.name: system.hotwords for system in result.systems if system.hotwords}
+    counts = {"first pass": next(iter(found.values())).first_pass, **found} if found else {}
+    rows = [
+        [
+            name,
+            f"{each.found:,} of {each.in_references:,}",
+            number(each.recall, ".1%"),
+            f"{each.false_alarms:,}",
+        ]
+        for name, each in counts.items()
+    ]
+    return Table(["model", "hotwords found", "recall", "false alarms"], rows)
 
 
 def provenance(result: Comparison) -> Table:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
+from rescore.context import Context
 from rescore.nbest import NBest
 from rescore.reranking.lists import Lists
 from rescore.scorers import Coverage, Scorer, checked_columns, load_scorer
@@ -35,10 +36,14 @@ def check_coverage(scorer: Scorer, texts: Sequence[str], force: bool = False) ->
     return coverage
 
 
-def with_columns(lists: Lists, scorers: Mapping[str, Scorer]) -> NBest:
+def with_columns(
+    lists: Lists, scorers: Mapping[str, Scorer], context: Context | None = None
+) -> NBest:
     """The lists with every scorer's columns beside their own."""
     scores = dict(lists.nbest.scores)
     for name, scorer in scorers.items():
-        for suffix, column in checked_columns(scorer, lists.texts).items():
+        for suffix, column in checked_columns(
+            scorer, lists.texts, context or lists.context
+        ).items():
             scores[name + suffix] = column
     return replace(lists.nbest, scores=scores)

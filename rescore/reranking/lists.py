@@ -11,6 +11,7 @@ import numpy as np
 
 from lmtrain.arrays import Floats, Longs
 from lmtrain.errors import InputError
+from rescore.context import Context
 from rescore.metrics.edits import count_words
 from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.speakers import Groups, group_by_speaker
@@ -25,6 +26,7 @@ Duplicates = Literal["max", "sum"]
 WORD_COUNT, CHAR_COUNT, RANK, RESCORED = "word_count", "char_count", "log_rank", "rescored"
 DERIVED = (WORD_COUNT, CHAR_COUNT, RANK, RESCORED)
 """Columns that rescoring writes itself, and so ignores in its input."""
+FOLDS = 5
 
 
 @dataclass
@@ -54,6 +56,28 @@ class Lists:
         return group_by_speaker(self.nbest.ids, self.nbest.speakers)
 
     @cached_property
+    def folds(self) -> Longs:
+        """Each utterance's fold. Speakers stay whole, the largest going first to the emptiest."""
+        sizes = self.groups.totals(self.truth.scored)
+        if self.groups.unit == "utterance":
+            # Neighbours tend to share a recording, so they stay together.
+            places = np.maximum(0, np.cumsum(sizes) - 1)
+            return places * min(FOLDS, sizes.sum()) // sizes.sum()
+        loads = np.zeros(FOLDS)
+        folds = np.zeros(len(sizes), dtype=np.int64)
+        for group in np.argsort(-sizes, kind="stable"):
+            folds[group] = loads.argmin()
+            loads[folds[group]] += sizes[group]
+        return folds[self.groups.index]
+
+    @cached_property
+    def context(self) -> Context:
+        """For scoring the rows. What was heard is the first pass, which no tuning changes."""
+        nbest = self.nbest
+        heard = [self.texts[row] for row in nbest.starts.tolist()]
+        return Context(nbest.ids, heard, nbest.owners, nbest.speakers)
+
+    @cached_property
     def order_agreement(self) -> float:
         """The share of lists whose first hypothesis has the best first-pass score."""
         nbest = self.nbest
@@ -79,6 +103,27 @@ class Lists:
     @cached_property
     def digest(self) -> str:
         return digest_of(self.fingerprints())
+
+    def with_texts(self, new: Mapping[int, str], like: Longs) -> tuple["Lists", Longs, Longs]:
+        """The lists with a text at the end of some, by utterance, unless they hold it already.
+
+        Also returns the old row that each row copies its scores from, which for a new text is its
+        utterance's in `like`, and the row of each text.
+        """
+        old, normalised = (
+            self.nbest,
+            dict(zip(new, self.rules.apply(list(new.values())), strict=True)),
+        )
+        bounds = list(pairwise(old.offsets.tolist()))
+        absent = [u for u in sorted(new) if normalised[u] not in self.texts[slice(*bounds[u])]]
+        origins = np.insert(np.arange(len(self.texts)), old.offsets[1:][absent], like[absent])
+        nbest, texts = old.take(origins), [self.texts[row] for row in origins.tolist()]
+        for utterance, row in zip(absent, (nbest.offsets[1:][absent] - 1).tolist(), strict=True):
+            nbest.texts[row], texts[row] = new[utterance], normalised[utterance]
+        chosen = [texts.index(text, nbest.offsets[u]) for u, text in normalised.items()]
+        truth = self.labels and replace(self.labels, decoded=nbest.texts, offsets=nbest.offsets)
+        lists = replace(self, nbest=nbest, texts=texts, rows=self.rows[origins], labels=truth)
+        return lists, origins, np.array(chosen, np.int64)
 
     def under(self, rule: ErrorRule) -> "Lists":
         """The same lists, with their errors counted by `rule`."""

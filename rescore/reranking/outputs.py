@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from lmtrain.arrays import Longs
 from lmtrain.formats.fingerprint import fingerprint
 from lmtrain.runtime.console import notes
-from lmtrain.runtime.files import StrPath, atomic_output, write_all, write_text
+from lmtrain.runtime.files import StrPath, atomic_outputs, write_all, write_text
 from rescore.formats import write_jsonl, write_kaldi_text
 from rescore.formats.recognition import paused_collector
 from rescore.metrics.analysis import analyse_choices
@@ -28,18 +28,18 @@ FILES = ("best.txt", "nbest.jsonl", "weights.json", "report.json")
 
 def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
     """The contents of `report.json`."""
-    lists, picks, metric = result.lists, result.picks, result.metric
+    lists, final, metric = result.lists, result.final, result.metric
     report: dict[str, Any] = {"version": REPORT_VERSION, "metric": metric}
     described = inspect(lists, metric=metric)
     del described["models"]
-    if truth := lists.labels:
-        report |= asdict(count_errors(truth, picks))
+    if lists.labels:
+        report |= asdict(count_errors(final.lists.truth, final.picks))
         rates = [
             f"{which}_{rate}" for rate in ("wer", metric) for which in ("first_pass", "oracle")
         ]
         report |= {key: described[key] for key in ("label", *rates)}
         if result.tuning.held_out:
-            judged = evaluate(lists, picks, metric=metric, seed=seed)
+            judged = evaluate(final.lists, final.picks, metric=metric, seed=seed)
             report |= {
                 f"{rate}_interval": getattr(judged, f"{rate}_interval") for rate in ("wer", metric)
             }
@@ -55,8 +55,16 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
         }
         for column, scorer in result.scorers.items()
     ]
+    if result.correction:
+        from rescore.reranking.edit_report import summarise_edits, summarise_hotwords
+
+        found = {
+            "edits": summarise_edits(result),
+            "hotwords": summarise_hotwords(result, result.weights.hotwords),
+        }
+        report |= {key: asdict(summary) for key, summary in found.items() if summary}
     return report | {
-        "changed": int((picks != result.nbest.starts).sum()),
+        "changed": int((final.picks != final.nbest.starts).sum()),
         "weights": result.weights.columns,
         "first_pass_kept": result.weights.keeps_first_pass(decoder_weights(lists.nbest)),
         "tuning": asdict(result.tuning),
@@ -77,19 +85,17 @@ def save(result: Reranking, folder: StrPath, *, seed: int = 0) -> dict[str, Any]
     """
     report = summarise(result, seed=seed)
     analysis = (
-        explain(result.lists, {"rescored": result.picks}, result.metric)
+        explain(result.final.lists, {"rescored": result.final.picks}, result.metric)
         if result.lists.labels
         else {}
     )
     stale = [] if analysis else _earlier_analysis(Path(folder))
-    with ExitStack() as stack:
-        best, nbest, weights, summary = [
-            stack.enter_context(atomic_output(Path(folder, name))) for name in FILES
-        ]
+    with atomic_outputs(Path(folder, name) for name in (*FILES, *analysis)) as scratch:
+        best, nbest, weights, summary, *rest = scratch
         write_kaldi_text(result.best, best)
         write_jsonl(result.reranked(), nbest)
         result.weights.save(weights)
-        paths = {name: stack.enter_context(atomic_output(Path(folder, name))) for name in analysis}
+        paths = dict(zip(analysis, rest, strict=True))
         write_all({paths[name]: data for name, data in analysis.items()})
         report["analysis_files"] = {name: fingerprint(path) for name, path in paths.items()}
         write_text(summary, json.dumps(report, indent=2) + "\n")

@@ -1,15 +1,17 @@
 """Rescoring inside someone else's pipeline: load once, then rerank one list at a time."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath
+from rescore.context import RECORDING_UTTERANCES, Context, alone
 from rescore.nbest import NBest
 from rescore.reranking.columns import with_columns
 from rescore.reranking.lists import prepare
@@ -19,6 +21,14 @@ from rescore.scorers import Scorer
 from rescore.text.error_rule import ErrorRule
 from rescore.text.tokens import split_words
 
+if TYPE_CHECKING:
+    from rescore.edits.corrector import Edit
+    from rescore.edits.hotwords import HotwordList
+    from rescore.edits.recording import Recording
+    from rescore.reranking.list_corrector import ListCorrector
+
+REMEMBERED_TURNS = 50
+"""The utterances of a conversation that scorers see."""
 ENOUGH_WORDS = 200
 """Models are checked until they have read this many words of first hypotheses."""
 
@@ -28,13 +38,14 @@ class Hypothesis:
     """One of `Rescorer`'s results. What a recogniser returns is `rescore.decoders.Hypothesis`."""
 
     text: str
-    """As it was passed in."""
+    """As it was passed in, with any `edits` made."""
     index: int
     """Its place among the texts passed in."""
     score: float
     posterior: float
     scores: dict[str, float]
-    """The unweighted columns."""
+    """The unweighted columns. These and `score` are from before any edits."""
+    edits: "tuple[Edit, ...]" = ()
 
 
 class Rescorer:
@@ -43,7 +54,9 @@ class Rescorer:
     `weights` is a `weights.json`, a `Weights`, or weights by column, as in
     `{"acoustic": 1, "lm1": 0.4, "word_count": -0.5}`. `lms` replace the models that it names.
     `force` accepts a model that seems unable to read the lists, or is not the weights' own.
-    A `Rescorer` can be pickled.
+    `expand` edits the best hypothesis; by default, it does if the weights were tuned so.
+    `hotwords` are phrases to expect, or a file of them.
+    A `Rescorer` can be pickled. It remembers no utterance; a `conversation` does.
     """
 
     def __init__(
@@ -53,6 +66,8 @@ class Rescorer:
         *,
         mbr: bool = False,
         force: bool = False,
+        expand: bool | None = None,
+        hotwords: "HotwordList" = (),
     ) -> None:
         if isinstance(weights, Mapping):
             weights = Weights(dict(weights))
@@ -61,18 +76,47 @@ class Rescorer:
         self.mbr = mbr
         self._checked = force or self.weights.force_lm
         self._heard: list[str] = []
+        self._expand = expand
+        if hotwords:
+            from rescore.edits.hotwords import read_hotwords
+
+            phrases = [*self.weights.hotwords, *read_hotwords(hotwords)]
+            self.weights = replace(self.weights, hotwords=phrases)
+        self._edits = bool(
+            expand or (expand is None and self.weights.edits) or self.weights.hotwords
+        )
+        if self._edits:
+            _ = self._corrector
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_rule"}
+        return {k: value for k, value in vars(self).items() if k not in ("_rule", "_corrector")}
+
+    def conversation(self) -> "Conversation":
+        """Start one caller's run of utterances, in which each is reranked after those before."""
+        return Conversation(self)
 
     def rerank(
-        self, texts: Sequence[str], scores: ArrayLike | Mapping[str, ArrayLike]
+        self,
+        texts: Sequence[str],
+        scores: ArrayLike | Mapping[str, ArrayLike],
+        *,
+        hotwords: Sequence[str] = (),
     ) -> list[Hypothesis]:
         """Rerank one utterance's hypotheses, best first. Duplicates are merged.
 
         `scores` are the decoder's: the `acoustic` column, or columns by name. They are natural
         logs, unless the weights were tuned with `--log-base` or `--sign`, which then apply.
+        `hotwords` are for this call alone.
         """
+        return self._rerank(texts, scores, hotwords, None)
+
+    def _rerank(
+        self,
+        texts: Sequence[str],
+        scores: ArrayLike | Mapping[str, ArrayLike],
+        hotwords: Sequence[str],
+        talk: "Conversation | None",
+    ) -> list[Hypothesis]:
         if isinstance(texts, str):
             raise InputError("texts must be a list of hypotheses, not one string")
         if not len(texts):
@@ -86,7 +130,8 @@ class Rescorer:
         lists = prepare(given, rules=weights.rules, duplicates=weights.duplicates)
         if not self._checked:
             self._check(lists.texts[0])
-        nbest = with_columns(lists, self.scorers)
+        context = talk._hear(lists.texts) if talk else alone(len(lists.texts))
+        nbest = with_columns(lists, self.scorers, context)
         totals, logs = weights.score(nbest)
         tokens = weights.risk_tokens(lists, self._rule, weights.metric) if self.mbr else None
         by_row = np.array(list(nbest.scores.values())).T.tolist()
@@ -101,7 +146,27 @@ class Rescorer:
         ranked = [
             Hypothesis(*row[:4], dict(zip(nbest.scores, row[4], strict=True))) for row in facts
         ]
-        return [ranked[row] for row in order_rows(nbest, totals, logs, tokens).tolist()]
+        order = order_rows(nbest, totals, logs, tokens)
+        best, *rest = [ranked[row] for row in order.tolist()]
+        if not (self._edits or len(hotwords)):
+            return [best, *rest]
+        from rescore.reranking.correction import ranked_lists
+
+        text, edits = self._corrector.correct(
+            ranked_lists(lists, nbest, weights, totals, order),
+            context,
+            hotwords,
+            talk._current_recording() if talk else None,
+        )
+        posterior = best.posterior + sum(each.posterior for each in rest if each.text == text)
+        best = replace(best, text=text, posterior=posterior, edits=tuple(edits))
+        return [best, *(each for each in rest if each.text != text)]
+
+    @cached_property
+    def _corrector(self) -> "ListCorrector":
+        from rescore.reranking.list_corrector import ListCorrector
+
+        return ListCorrector(self.weights, self.scorers, self._expand)
 
     @cached_property
     def _rule(self) -> ErrorRule:
@@ -120,3 +185,37 @@ class Rescorer:
             if (enough or not proven) and (problem := scorer.coverage(heard).problem):
                 raise InputError(f"{scorer.name}: {problem} (or pass force=True)")
         self._checked = enough
+
+
+class Conversation:
+    """One caller's utterances, in order. It shares the `Rescorer`'s models, and nothing heard."""
+
+    def __init__(self, rescorer: Rescorer) -> None:
+        self._rescorer = rescorer
+        self._heard: deque[str] = deque(maxlen=REMEMBERED_TURNS + 1)
+        self._turns = 0
+        self._recording: Recording | None = None
+
+    def rerank(
+        self,
+        texts: Sequence[str],
+        scores: ArrayLike | Mapping[str, ArrayLike],
+        *,
+        hotwords: Sequence[str] = (),
+    ) -> list[Hypothesis]:
+        """`Rescorer.rerank` for the next utterance."""
+        return self._rescorer._rerank(texts, scores, hotwords, self)
+
+    def _hear(self, texts: list[str]) -> Context:
+        """Take a turn, and return the context of its hypotheses."""
+        self._heard.append(texts[0])
+        self._turns += 1
+        ids = [f"turn-{number}" for number in range(self._turns - len(self._heard), self._turns)]
+        return Context(ids, list(self._heard), np.full(len(texts), len(ids) - 1))
+
+    def _current_recording(self) -> "Recording":
+        from rescore.edits.recording import Recording
+
+        if not self._recording or self._turns % RECORDING_UTTERANCES == 0:
+            self._recording = Recording([])
+        return self._recording

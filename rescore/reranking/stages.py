@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, compress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,9 +32,11 @@ from rescore.reranking.weights import Weights
 from rescore.scorers import Coverage, Scorer
 from rescore.text.error_rule import ErrorRule
 
-Method = Literal["dev", "cross-validation", "saved", "untuned"]
+if TYPE_CHECKING:
+    from rescore.edits.hotwords import HotwordList
+    from rescore.reranking.correction import Correction
 
-FOLDS = 5
+Method = Literal["dev", "cross-validation", "saved", "untuned"]
 
 
 @dataclass(frozen=True)
@@ -65,22 +68,46 @@ class Reranking:
     metric: Metric
     dev: DevSet | None = None
     """What `weights` were tuned on, unless they were saved or guessed."""
+    correction: "Correction | None" = None
+    """The edits made to the chosen rows. `best`, `reranked` and `final` have them."""
+
+    @cached_property
+    def final(self) -> "Reranking":
+        """This reranking with each edited text as the chosen row of its list.
+
+        A text that is new to its list has the scores of the hypothesis that it was made from.
+        """
+        if not (self.correction and self.correction.texts):
+            return self
+        lists, origins, chosen = self.lists.with_texts(self.correction.texts, self.picks)
+        scores = {name: column[origins] for name, column in self.nbest.scores.items()}
+        places = np.argsort(self.order)[origins]
+        places[chosen] = -1
+        return replace(
+            self,
+            lists=lists,
+            nbest=replace(lists.nbest, scores=scores),
+            totals=self.totals[origins],
+            order=np.lexsort((places, lists.nbest.owners)),
+            correction=None,
+        )
 
     @property
     def picks(self) -> Longs:
-        """The chosen row of each utterance."""
+        """The chosen row of each utterance, before any edits."""
         return self.order[self.nbest.starts]
 
     @property
     def best(self) -> dict[str, str]:
         """The chosen text of each utterance, as the decoder wrote it."""
-        return self.nbest.transcripts(self.picks)
+        return self.final.nbest.transcripts(self.final.picks)
 
     def reranked(self) -> NBest:
         """The lists in their new order, with each hypothesis's total as the column `rescored`."""
-        scores = self.nbest.scores | {RESCORED: self.totals}
+        final = self.final
+        scores = final.nbest.scores | {RESCORED: final.totals}
         weights = {name: weight for name, weight in self.weights.columns.items() if weight}
-        return replace(self.nbest, scores=scores, first_pass=weights).take(self.order)
+        return replace(final.nbest, scores=scores, first_pass=weights).take(final.order)
 
 
 def rerank(
@@ -92,6 +119,8 @@ def rerank(
     mbr: bool = False,
     metric: Metric | None = None,
     force: bool = False,
+    expand: bool | None = None,
+    hotwords: "HotwordList" = (),
 ) -> Reranking:
     """Rerank prepared lists with language models.
 
@@ -99,6 +128,8 @@ def rerank(
     cross-validated if the lists have references, and otherwise guessed from the scores.
     `metric` is by default that of `weights`, or WER. The report is about it too.
     `force` accepts a model that seems unable to read the lists, or is not the weights' own.
+    `expand` also edits the best hypotheses; by default, only if `weights` were tuned so.
+    `hotwords` are phrases to expect, or a file of them. They add to those of `weights`.
     """
     if dev is not None and weights is not None:
         raise InputError("give either dev lists to tune on or saved weights, not both")
@@ -123,7 +154,7 @@ def rerank(
     elif lists.labels and lists.labels.scored.sum() > 1:
         tuned_on = DevSet(lists, nbest, scorers, metric)
         weights = tune(lists, nbest, scorers, metric)
-        folds = assign_folds(lists)
+        folds = lists.folds
         unit = lists.groups.unit
         tuning = Tuning("cross-validation", f"cross-validated by {unit} in {folds.max() + 1} folds")
         notes.info(f"no separate dev set: each figure is {tuning.description}")
@@ -144,9 +175,15 @@ def rerank(
         rule = lists.truth.rule if lists.labels else ErrorRule(lists.rules)
         tokens = weights.risk_tokens(lists, rule, metric)
     order = order_rows(nbest, totals, log_posteriors, tokens)
-    return Reranking(
+    result = Reranking(
         lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr, metric, tuned_on
     )
+    if not (expand or hotwords or weights.edits or weights.hotwords):
+        return result
+    from rescore.edits.hotwords import read_hotwords
+    from rescore.reranking.correction import correct
+
+    return correct(result, expand, read_hotwords(hotwords))
 
 
 def tune(
@@ -180,21 +217,6 @@ def tune(
         reading=lists.nbest.reading,
         tuning_marks=" ".join(chain.from_iterable(marks)),
     ).for_models(scorers)
-
-
-def assign_folds(lists: Lists) -> Longs:
-    """Each utterance's fold. Speakers stay whole, and the largest go to the emptiest fold first."""
-    sizes = lists.groups.totals(lists.truth.scored)
-    if lists.groups.unit == "utterance":
-        # Neighbours tend to share a recording, so they stay together.
-        places = np.maximum(0, np.cumsum(sizes) - 1)
-        return places * min(FOLDS, sizes.sum()) // sizes.sum()
-    loads = np.zeros(FOLDS)
-    folds = np.zeros(len(sizes), dtype=np.int64)
-    for group in np.argsort(-sizes, kind="stable"):
-        folds[group] = loads.argmin()
-        loads[folds[group]] += sizes[group]
-    return folds[lists.groups.index]
 
 
 def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:

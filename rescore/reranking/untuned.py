@@ -25,7 +25,7 @@ def guess_weights(decoded: NBest, models: dict[str, Floats]) -> dict[str, float]
         share = MAX_SPREAD * min(1.0, agreement(decoded, scores) / FULL_AGREEMENT) ** 2
         own = spread(scores, decoded.offsets)
         columns[name] = share * width / own / len(models) if own else 0.0
-    return columns | {WORD_COUNT: 0.0}
+    return columns | {WORD_COUNT: columns.get(WORD_COUNT, 0.0)}
 
 
 def agreement(nbest: NBest, scores: Floats) -> float:

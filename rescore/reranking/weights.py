@@ -54,6 +54,11 @@ class Weights:
     """The `Lists.marks` of the utterances that were tuned on, with spaces between them."""
     force_lm: bool = False
     """Whether a model was accepted although it seemed unable to read the lists."""
+    edits: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What `--expand` learned, as `rescore.edits.model.EditModel` writes it."""
+    hotwords: list[str] = field(default_factory=list, repr=False)
+    hotword_weights: dict[str, float] = field(default_factory=dict)
+    """Empty unless they were fitted on a dev set."""
 
     def __post_init__(self) -> None:
         self.columns = {name: _number(name, weight) for name, weight in self.columns.items()}
@@ -195,6 +200,8 @@ class Weights:
             "tuned_on": self.tuned_on,
             "tuning_marks": self.tuning_marks,
         }
+        extras = {name: getattr(self, name) for name in ("hotwords", "hotword_weights", "edits")}
+        saved |= {name: value for name, value in extras.items() if value}
         write_text(path, json.dumps(saved, indent=2) + "\n")
 
     @classmethod
@@ -253,6 +260,9 @@ def _parse(saved: Any) -> Weights:
     rules = _parse_rules(_field(saved, "text", {}))
     tuned_on, metric = _field(saved, "tuned_on", "") or None, _field(saved, "metric", "wer")
     check_metric(metric)
+    hotwords = _field(saved, "hotwords", [])
+    if not all(isinstance(phrase, str) for phrase in hotwords):
+        raise InputError('"hotwords" must be a list of phrases')
     return Weights(
         columns,
         models,
@@ -266,6 +276,9 @@ def _parse(saved: Any) -> Weights:
         reading=_parse_reading(_field(saved, "reading", {})),
         tuning_marks=_field(saved, "tuning_marks", ""),
         force_lm=_field(saved, "force_lm", False),
+        edits=_field(saved, "edits", {}),
+        hotwords=hotwords,
+        hotword_weights={k: _number(k, v) for k, v in _field(saved, "hotword_weights", {}).items()},
     )
 
 

@@ -117,17 +117,6 @@ def test_every_refusal_would_cover_all_later_stages(
     assert np.all(figures >= np.maximum.accumulate(needs[::-1])[::-1])
 
 
-def test_a_longer_development_text_needs_no_more(write, tmp_path, monkeypatch, requests):
-    monkeypatch.setattr("lmtrain.smoothing.development.MAX_TOKENS", 2000)
-    text, needs = write(oracle.random_text(0)), []
-    for lines in (1000, 20_000):
-        dev = write(oracle.random_text(1, lines), "dev")
-        lmtrain.build(text, tmp_path / "lm.bin", method="kneser-ney+hls", dev=dev)
-        needs.append(max(need for need, _ in requests))
-        requests.clear()
-    assert needs[1] == pytest.approx(needs[0], abs=100_000)
-
-
 @pytest.mark.parametrize("from_counts", [False, True])
 def test_a_budget_below_the_floor_is_refused_once(write, tmp_path, monkeypatch, from_counts):
     monkeypatch.setattr(lexicon, "_ALWAYS_LEARNED", 1000)

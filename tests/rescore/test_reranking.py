@@ -20,7 +20,6 @@ from rescore import (
 from rescore.metrics.edits import pairwise_distances
 from rescore.reranking import distances
 from rescore.reranking.selection import MBR_SHARPNESS
-from rescore.reranking.stages import assign_folds
 from tests.rescore.toys import GrammarScorer, edit_distance, make_nbest, noisy_lists
 
 LM = GrammarScorer()
@@ -71,7 +70,7 @@ def test_test_references_do_not_reach_the_weights():
 def test_cross_validation_hides_a_speakers_references_from_their_own_choices():
     nbest = noisy_lists(3)
     lists = prepare(nbest)
-    folds = assign_folds(lists)
+    folds = lists.folds
     assert all(len(set(folds[lists.groups.index == speaker])) == 1 for speaker in range(8))
     misleading = {
         name: nbest.texts[5 * number + 4] if folds[number] == 0 else nbest.references[name]

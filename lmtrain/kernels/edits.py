@@ -1,0 +1,193 @@
+"""The inner loops of correcting words: scoring a changed span, finding near spellings, and trees.
+
+All are called through `native.call`, so they allocate nothing. Strings are flat: string i is
+`text[offsets[i]:offsets[i + 1]]`.
+"""
+
+import numpy as np
+
+from lmtrain.arrays import Bytes, Floats, Ints, Longs, Singles
+from lmtrain.kernels.jit import helper, kernel
+from lmtrain.kernels.lookup import step
+from lmtrain.kernels.model_table import ORDER
+
+_FAR = np.float32(1e9)
+
+
+@helper
+def _copy(source: Ints, target: Ints) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
+def score_spans(
+    data: Bytes, table: Longs, eos: int, start: Ints, unknown: int, tokens: Ints,
+    spans: Longs, words: Ints, choices: Longs, scratch: Ints, out: Singles,
+) -> int:  # fmt: skip
+    """Score sentences with one span replaced, as far to the right as the change is felt.
+
+    `tokens` are sentences that each end in `eos`. Edit e puts `words[choices[2e]:choices[2e + 1]]`
+    in place of `tokens[spans[2e]:spans[2e + 1]]`. An unknown word scores `unknown`.
+    An edit's four cells of `out` are the log10 probability of the new words and of the words after
+    them, and the length of the n-gram that scored the first new word and the first word after.
+    Returns the number of NaN scores. Edits that start alike share work if they are neighbours.
+    """
+    width, reach, faults = len(start), table[ORDER] - 1, 0
+    before, state, following = scratch[:width], scratch[width : 2 * width], scratch[2 * width :]
+    for edit in range(len(spans) // 2):
+        left, right = spans[2 * edit], spans[2 * edit + 1]
+        if edit == 0 or left != spans[2 * edit - 2]:
+            at = left
+            while at > 0 and left - at < reach and tokens[at - 1] != eos:
+                at -= 1
+            _copy(start, before)
+            for i in range(at, left):
+                step(data, table, before, tokens[i], following)
+                _copy(following, before)
+        _copy(before, state)
+        first, count = choices[2 * edit], choices[2 * edit + 1] - choices[2 * edit]
+        cells = out[4 * edit : 4 * edit + 4]
+        cells[0] = cells[1] = cells[2] = cells[3] = 0
+        for i in range(count + reach):
+            word = words[first + i] if i < count else tokens[right + i - count]
+            score, matched = step(data, table, state, word, following)
+            _copy(following, state)
+            faults += score != score
+            cells[0 if i < count else 1] += score if word else np.float32(unknown)
+            if i == 0 or i == count:
+                cells[2 if i < count else 3] = matched
+            if i >= count and word == eos:
+                break
+    return faults
+
+
+@helper
+def _distance(
+    a: Bytes, b: Bytes, costs: Singles, size: int, bound: np.float32, row: Singles
+) -> np.float32:
+    """Weighted edit distance, or `_FAR` once it must be over `bound`.
+
+    `costs` has shape (2, size, size): a letter for another, and a letter that only one side has,
+    by the letter before it. Letter 0 stands before a string.
+    """
+    gaps, extra = size * size, row[len(b) + 1 :]
+    row[0] = 0
+    for j in range(len(b)):
+        extra[j] = costs[gaps + (b[j - 1] if j else 0) * size + b[j]]
+        row[j + 1] = row[j] + extra[j]
+    for i in range(len(a)):
+        lost = costs[gaps + (a[i - 1] if i else 0) * size + a[i]]
+        swaps = costs[a[i] * size :]
+        diagonal = row[0]
+        least = last = row[0] = diagonal + lost
+        for j in range(len(b)):
+            above = row[j + 1]
+            last = min(min(diagonal + swaps[b[j]], above + lost), last + extra[j])
+            diagonal, row[j + 1], least = above, last, min(least, last)
+        if least > bound:
+            return _FAR
+    return row[len(b)]
+
+
+@kernel
+def pair_distances(
+    text: Bytes, offsets: Longs, costs: Singles, size: int, row: Singles, out: Singles
+) -> int:
+    """The distance between strings 2i and 2i + 1. `row` is over twice as long as any string."""
+    for i in range(len(out)):
+        a = text[offsets[2 * i] : offsets[2 * i + 1]]
+        b = text[offsets[2 * i + 1] : offsets[2 * i + 2]]
+        out[i] = _distance(a, b, costs, size, _FAR, row)
+    return len(out)
+
+
+@kernel
+def deletion_keys(
+    text: Bytes, offsets: Longs, window: int, depth: int, shortest: int, salt: int, keys: Longs
+) -> int:
+    """Write `hash << 32 | string` for each string's first `window` letters, less up to `depth`.
+
+    `depth` is 1 or 2. No deletion leaves fewer than `shortest` letters. Returns how many.
+    """
+    found = 0
+    for string in range(len(offsets) - 1):
+        letters = text[offsets[string] : min(offsets[string + 1], offsets[string] + window)]
+        length = len(letters)
+        allowed = min(depth, length - shortest)
+        # A place of `length` deletes nothing.
+        for first in range(0 if allowed >= 1 else length, length + 1):
+            for second in range(min(first + 1, length) if allowed >= 2 else length, length + 1):
+                state = np.uint64(salt)
+                for i in range(length):
+                    if i != first and i != second:
+                        state = (state + np.uint64(letters[i])) * np.uint64(0x9E3779B97F4A7C15)
+                        state ^= state >> np.uint64(29)
+                keys[found] = np.int64(state >> np.uint64(33)) << 32 | string
+                found += 1
+    return found
+
+
+@kernel
+def nearest_entries(
+    index: Longs, text: Bytes, offsets: Longs, penalties: Singles, per_key: int,
+    keys: Longs, places: Longs, queries: Bytes, query_offsets: Longs, limits: Singles,
+    costs: Singles, size: int, seen: Longs, row: Singles, entries: Ints, ranks: Singles,
+) -> int:  # fmt: skip
+    """For each query, the entries that share a key with it and have the least distance + penalty.
+
+    `index` is the entries' sorted keys, `keys` are the queries', and `places` says where each of
+    those belongs in `index`. Only the first `per_key` entries of a key are tried, and none may be
+    further than the query's limit. `entries` and `ranks` have a row for each query, best first,
+    and start as -1 and infinity. `seen` is a power of two long and starts as -1.
+    """
+    width = len(entries) // len(limits)
+    for k in range(len(keys)):
+        query = keys[k] & 0xFFFFFFFF
+        asked = queries[query_offsets[query] : query_offsets[query + 1]]
+        best, scores = entries[query * width :][:width], ranks[query * width :][:width]
+        for at in range(places[k], min(len(index), places[k] + per_key)):
+            if index[at] >> 32 != keys[k] >> 32:
+                break
+            entry = index[at] & 0xFFFFFFFF
+            bound = min(limits[query], scores[width - 1] - penalties[entry])
+            if bound < 0 or seen[entry & (len(seen) - 1)] == query << 32 | entry:
+                continue
+            seen[entry & (len(seen) - 1)] = query << 32 | entry
+            listed = text[offsets[entry] : offsets[entry + 1]]
+            distance = _distance(asked, listed, costs, size, bound, row)
+            if distance > bound:
+                continue
+            place = 0
+            while place < width - 1 and best[place] != entry:
+                place += 1
+            if best[place] == entry:
+                continue
+            rank = distance + penalties[entry]
+            while place and scores[place - 1] > rank:
+                best[place], scores[place] = best[place - 1], scores[place - 1]
+                place -= 1
+            best[place], scores[place] = entry, rank
+    return len(keys)
+
+
+@kernel
+def sum_trees(
+    features: Singles, columns: Ints, thresholds: Singles, leaves: Singles, depth: int, out: Floats
+) -> int:
+    """Add up full binary trees of one depth. The children of node n are 2n + 1 and 2n + 2.
+
+    `features` has a row for each cell of `out`. A row goes right if its value in the node's
+    column is over the node's threshold.
+    """
+    width, inner = len(features) // len(out), (1 << depth) - 1
+    for row in range(len(out)):
+        values, total = features[row * width : (row + 1) * width], 0.0
+        for tree in range(len(leaves) >> depth):
+            node, root = np.uint64(0), np.uint64(tree * inner)
+            for _ in range(depth):
+                right = values[np.uint64(columns[root + node])] > thresholds[root + node]
+                node = np.uint64(2) * node + np.uint64(1) + np.uint64(right)
+            total += leaves[np.uint64(tree << depth) + node - np.uint64(inner)]
+        out[row] = total
+    return len(out)

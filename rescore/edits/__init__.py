@@ -1,0 +1,1 @@
+"""Correcting words that no hypothesis has right."""
