@@ -1,0 +1,44 @@
+"""What logits and lattices have in common: either can be searched again, with any model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rescore.nbest import NBest
+from rescore.scorers.ngram import NgramScorer
+
+
+@dataclass(frozen=True)
+class SearchWeights:
+    """A search maximises the sum that reranking does, so tuned weights can drive it.
+
+    Each field weighs the column of that name. `lm`, `lm_oov` and `lm_unigram` are `NgramScorer`'s.
+    """
+
+    acoustic: float = 1.0
+    first_pass_lm: float = 0.0
+    lm: float = 0.0
+    lm_oov: float = 0.0
+    lm_unigram: float = 0.0
+    word_count: float = 0.0
+    char_count: float = 0.0
+
+
+class SearchSpace(ABC):
+    """The logits or the lattices of some utterances."""
+
+    ids: list[str]
+
+    @abstractmethod
+    def starting_weights(self, scorer: NgramScorer) -> SearchWeights:
+        """Weights that work passably with this model before any tuning."""
+
+    @abstractmethod
+    def first_pass(self, nbest: int) -> NBest:
+        """The lists without a new model. Each starts with the recogniser's own answer."""
+
+    @abstractmethod
+    def search(
+        self, scorer: NgramScorer, weights: SearchWeights, nbest: int, hotwords: Sequence[str] = ()
+    ) -> NBest:
+        """The best distinct texts, best first, with the same columns as `first_pass`."""
