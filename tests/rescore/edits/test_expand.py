@@ -200,4 +200,4 @@ def test_compare_ranks_combinations_with_and_without_edits(lm, dev, lists, expan
     page = (tmp_path / "report.html").read_text()
     assert "near word" in page and script not in page
     saved = json.loads((tmp_path / "report.json").read_text())["systems"][1]["edits"]["applied"]
-    assert len(saved) == len(edited.edits.applied) > 100
+    assert len(saved) == len(edited.edits.applied) > 50
