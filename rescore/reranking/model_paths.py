@@ -55,3 +55,7 @@ def found_from(folder: str, spec: str) -> str:
 def is_missing(spec: str) -> bool:
     path = _split(spec)[1]
     return bool(path) and not os.path.exists(path)
+
+
+def names_a_plugin(spec: str) -> bool:
+    return bool(_split(spec)[0])
