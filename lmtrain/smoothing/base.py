@@ -42,11 +42,14 @@ class Smoother(ABC):
     """Whether seen words also get their share of the lower order."""
     flat_lower_orders = False
     """Whether the words unseen after a full history all have the same probability."""
-    extra_bytes = 0
-    """What it needs for each n-gram of a shard, beyond what `Counts.map` allows."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []
+
+    @staticmethod
+    def extra_bytes(ngrams: int) -> int:
+        """What smoothing a shard needs beyond what `Counts.map` allows."""
+        return 0
 
     @abstractmethod
     def distribution(self, order: int, level: CountLevel, lower: Distribution) -> Distribution:

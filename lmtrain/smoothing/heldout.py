@@ -6,7 +6,6 @@ once. `Recurrence` supplies the second kind. A development text stands for both.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -19,7 +18,6 @@ from lmtrain.counting.counts import CountLevel, Counts, CountShard, RawLevel
 from lmtrain.counting.shards import count_without
 from lmtrain.models.tree import find_keys, locate, pair_keys
 from lmtrain.runtime.storage import Inbox, Stored, inbox
-from lmtrain.runtime.workspace import Workspace
 from lmtrain.smoothing.base import Distribution, Smoother, uniform
 from lmtrain.smoothing.development import development_rows
 from lmtrain.smoothing.kneser_ney import KneserNey
@@ -78,11 +76,11 @@ def held_out_folds(
     corpus, words = counts.corpus, len(counts.vocab)
     if dev is not None:
         tokens = min(max_tokens, sum(sentence.count(" ") + 2 for sentence in dev))
-        with _reserving(counts.space, held_out_bytes(corpus.depth, tokens, words)):
+        with counts.space.holding(held_out_bytes(corpus.depth, tokens, words)):
             yield Fold(counts, corpus.by_shard(development_rows(corpus, dev, tokens)))
     elif corpus.distinct:
         tokens = min(max_tokens, counts.tokens * folds // FOLDS)
-        with _reserving(counts.space, held_out_bytes(corpus.depth, tokens // folds, words)):
+        with counts.space.holding(held_out_bytes(corpus.depth, tokens // folds, words)):
             log_probs = sentence_log_probs(counts, KneserNey(counts), corpus.distinct.sample.tokens)
             recurrence = Recurrence(counts, corpus.distinct, log_probs)
             for left_out, fold in new_line_folds(counts, folds, tokens * (1 - recurrence.share)):
@@ -110,15 +108,6 @@ def new_line_folds(counts: Counts, folds: int, max_tokens: float) -> Iterator[tu
         if rest.tokens:
             yield left_out, Fold(rest, list(space.run(tasks, "holding out")))
         rest.discard()
-
-
-@contextmanager
-def _reserving(space: Workspace, size: int) -> Iterator[None]:
-    try:
-        space.expect(0, held_bytes=size)
-        yield
-    finally:
-        space.expect(0, held_bytes=-size)
 
 
 def _originals(received: Inbox, left_out: range, share: float, shard: int) -> Ints:
@@ -177,7 +166,7 @@ def _by_shard(fold: Fold, smoother: Smoother, score: _Score) -> Iterator[Floats]
     distribution = smoother.distribution(1, counts.unigrams, uniform(counts.vocab))
     shared = counts.space.store.put((counts.unigrams, distribution))
     extra_bytes = [
-        scoring_bytes(counts.corpus.depth, len(rows)) + smoother.extra_bytes * shard.ngrams
+        scoring_bytes(counts.corpus.depth, len(rows)) + smoother.extra_bytes(shard.ngrams)
         for rows, shard in zip(fold.rows, counts.shards, strict=True)
     ]
     call = partial(_score_shard, shared, smoother, score)

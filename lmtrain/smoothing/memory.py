@@ -4,7 +4,7 @@ from lmtrain.counting.counts import estimation_bytes
 from lmtrain.smoothing.development import MAX_TOKENS
 from lmtrain.smoothing.heldout import ALPHA_TOKENS, held_out_bytes, scoring_bytes
 from lmtrain.smoothing.leave_one_out.examples import chunk_bytes, sampling_bytes
-from lmtrain.smoothing.leave_one_out.features import DESCRIPTION_BYTES
+from lmtrain.smoothing.leave_one_out.smoother import LeaveOneOut
 
 _EXCESS = 1.05
 """A random sample may be a little larger than was aimed at."""
@@ -16,7 +16,7 @@ def fitting_bytes(order: int, words: int, ngrams: int, counting: int) -> int:
     `ngrams` is the most that any shard has, and `counting` what counting that shard needs.
     """
     depth, tokens = max(order, 2), int(_EXCESS * MAX_TOKENS)
-    scoring = scoring_bytes(depth, int(_EXCESS * ALPHA_TOKENS)) + DESCRIPTION_BYTES * ngrams
+    scoring = scoring_bytes(depth, int(_EXCESS * ALPHA_TOKENS)) + LeaveOneOut.extra_bytes(ngrams)
     sampling = sampling_bytes(order, tokens, ngrams + words)
     per_shard = estimation_bytes(ngrams, words) + max(scoring, sampling)
     return held_out_bytes(depth, tokens, words) + max(

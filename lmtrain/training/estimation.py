@@ -104,7 +104,7 @@ def estimate_shards(
         space.store,
     )  # fmt: skip
     shards, parcels = [], []
-    extra_bytes = [smoother.extra_bytes * shard.ngrams for shard in counts.shards]
+    extra_bytes = [smoother.extra_bytes(shard.ngrams) for shard in counts.shards]
     results = counts.map(job.estimate, "estimating", extra_bytes=extra_bytes)
     for counted, result in zip(counts.shards, results, strict=True):
         shards.append(result.shard)

@@ -14,7 +14,7 @@ from lmtrain.counting.counts import CountLevel, Counts
 from lmtrain.smoothing.base import Distribution, Smoother
 from lmtrain.smoothing.kneser_ney import KneserNey
 from lmtrain.smoothing.leave_one_out.features import DESCRIPTION_BYTES, Describer, Description
-from lmtrain.smoothing.leave_one_out.network import Network
+from lmtrain.smoothing.leave_one_out.network import UNITS, Network
 
 _BATCH = 4096 - 16
 """Entries evaluated at once. Rows a power of two apart would collide in the cache."""
@@ -26,11 +26,14 @@ class _Described(Distribution):
 
 
 class LeaveOneOut(Smoother):
-    extra_bytes = DESCRIPTION_BYTES
-
     def __init__(self, networks: list[Network], kneser_ney: KneserNey, counts: Counts) -> None:
         super().__init__()
         self.networks, self.describer = networks, Describer(counts, kneser_ney)
+
+    @staticmethod
+    def extra_bytes(ngrams: int) -> int:
+        # One batch's activations are still held while the next are computed.
+        return DESCRIPTION_BYTES * ngrams + 2 * 4 * sum(UNITS) * min(ngrams, _BATCH)
 
     def distribution(self, order: int, level: CountLevel, lower: Distribution) -> Distribution:
         shorter = lower.description if isinstance(lower, _Described) else None
