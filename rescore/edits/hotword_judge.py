@@ -25,36 +25,35 @@ from rescore.metrics.truth import Metric
 from rescore.scorers.ngram import NATS_PER_LOG10
 
 DEFAULT_WEIGHTS = {
-    "cost": (0.3, 0.36),
+    "cost": (0.30, 0.31),
     "nearest_cost": (-0.37, -0.31),
-    "cost_a_letter": (-1.95, -2.96),
-    "same_letters": (1.19, 1.21),
-    "sound_distance": (-0.49, -0.95),
-    "same_sound": (0.52, 0.18),
-    "log_letters": (0.19, 3.04),
-    "words_lost": (-0.52, 0.04),
-    "lm_change": (0.54, 0.0),
-    "fit_off_best": (0.17, 0.21),
-    "old_unknown": (-0.05, 0.0),
-    "old_rarest": (-0.04, 0.0),
-    "new_unigram": (-1.98, 0.0),
-    "new_words": (-0.07, 0.35),
-    "with_others": (-4.71, -5.25),
-    "commonest_word": (-0.08, 0.0),
-    "most_doubt_votes": (1.52, 2.25),
-    "least_doubt_votes": (0.16, 1.28),
-    "held": (0.91, -0.55),
-    "held_share": (6.03, 11.01),
-    "most_doubt_decoder": (0.0, 0.0),
-    "most_doubt_reranked": (0.0, 0.0),
-    "share_of_score": (0.0, 0.0),
-    "support": (0.0, 0.0),
-    "bias": (-13.45, -7.25),
+    "cost_a_letter": (-1.95, -2.64),
+    "same_letters": (1.19, 1.32),
+    "sound_distance": (-0.49, -0.85),
+    "same_sound": (0.52, 0.30),
+    "log_letters": (0.19, 3.36),
+    "words_lost": (-0.52, -0.14),
+    "lm_change": (0.54, 0.00),
+    "fit_off_best": (0.17, 0.22),
+    "old_unknown": (-0.05, 0.00),
+    "old_rarest": (-0.04, 0.00),
+    "new_unigram": (-1.98, 0.00),
+    "new_words": (-0.07, 0.22),
+    "with_others": (-4.71, -5.13),
+    "commonest_word": (-0.08, 0.00),
+    "most_doubt_votes": (1.52, 2.36),
+    "least_doubt_votes": (0.16, 1.07),
+    "held": (0.91, 0.01),
+    "held_share": (6.03, 6.98),
+    "most_doubt_decoder": (0.00, 0.00),
+    "most_doubt_reranked": (0.00, 0.00),
+    "share_of_score": (0.00, 0.00),
+    "support": (0.00, 0.00),
+    "bias": (-13.45, -7.84),
 }
-"""By feature: with an n-gram model, and without. `benchmarks/edits.py weights` fits them.
-
-Features that depend on the scale of the decoder's scores start at 0.
-"""
+"""By feature: with an n-gram model, and without. `benchmarks/edits.py weights` fits them."""
+NEED_A_DEV_SET = ("most_doubt_decoder", "most_doubt_reranked", "share_of_score", "support")
+"""These depend on the scale of the decoder's scores, so their weights start at 0."""
 LEAST_CHANCE = 0.18
 """Under a half, because where the hotword is wrong the old words are often wrong too."""
 _USUAL_COUNT, _HOTWORD_LOG10 = 400, -4.7

@@ -27,7 +27,7 @@ CARRIED = (
     "cache_change",
 )
 """The first judge's features that the second one sees too."""
-_LEAST_CHANCE, _MOST_RIVALS = 0.008, 4
+_LEAST_CHANCE, _MOST_RIVALS = 0.025, 4
 _BEFORE, _AFTER = 50, 6
 """The words that a model reads on either side of an edit."""
 

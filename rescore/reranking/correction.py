@@ -67,7 +67,7 @@ def correct(result: "Reranking", expand: bool | None, phrases: list[str]) -> "Re
     ranked = ranked_lists(lists, result.nbest, weights, result.totals, result.order)
     found: list[Judged] = []
     if result.dev and (expand or result.tuning.method == "dev"):
-        dev = _labelled(result, ranked)
+        dev = labelled_dev(result)
         if expand:
             model, held_out = fit_edits(corrector, dev)
             weights = replace(weights, edits=model.as_dict())
@@ -94,12 +94,15 @@ def correct(result: "Reranking", expand: bool | None, phrases: list[str]) -> "Re
     return replace(result, weights=weights, correction=correction)
 
 
-def _labelled(result: "Reranking", ranked: Ranked) -> Labelled:
+def labelled_dev(result: "Reranking") -> Labelled:
+    """The lists that a reranking was tuned on, ranked by it."""
     assert result.dev
     lists, nbest, use = result.dev.lists, result.dev.nbest, result.dev.use
+    totals, order = result.totals, result.order
     if result.tuning.method == "dev":
         totals = result.weights.total(nbest)
-        ranked = ranked_lists(lists, nbest, result.weights, totals, order_by_score(nbest, totals))
+        order = order_by_score(nbest, totals)
+    ranked = ranked_lists(lists, nbest, result.weights, totals, order)
     truth = lists.truth
     use = truth.scored if use is None else use & truth.scored
     return Labelled(ranked, lists.context.about(np.arange(len(use))), truth, lists.folds, use)
