@@ -49,6 +49,8 @@ def read_hotwords(hotwords: HotwordList, encoding: str = "utf-8") -> list[str]:
             phrases[" ".join(words)] = None
         if len(phrases) > MAX_HOTWORDS:
             raise InputError(f"{name}: has over {MAX_HOTWORDS:,} hotwords; keep the likeliest")
+    if not phrases and lines is not hotwords:
+        raise InputError(f"{name}: holds no hotwords; put a word or phrase on each line")
     return list(phrases)
 
 

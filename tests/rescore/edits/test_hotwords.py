@@ -80,6 +80,9 @@ def test_a_file_as_people_save_it(tmp_path):
     (tmp_path / "names.txt").write_bytes(content.encode())
     expected = ["New York", "Saoirse", "12:30", "Boeing 747"]
     assert rescore.read_hotwords(tmp_path / "names.txt") == expected
+    (tmp_path / "names.txt").write_text("\n")
+    with pytest.raises(InputError, match="no hotwords"):
+        rescore.read_hotwords(tmp_path / "names.txt")
 
 
 @pytest.mark.parametrize(
