@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     history = text_policy(args).tokens(args.history or "")
     if history:
         args.order = max(args.order, len(history) + 1)
-    with lmtrain.count(args.texts, **common.corpus_options(args)) as counts:
+    with lmtrain.count(args.texts, projections=False, **common.corpus_options(args)) as counts:
         curve, distinct = lmtrain.coverage_curve(counts), distinct_counts(counts)
         held_out = curve[-1].unseen
         result = _estimates(counts, held_out, history, args.confidence) | {"coverage": curve}

@@ -26,7 +26,6 @@ class _Counted:
     bigrams: CountLevel
     statistics: Longs
     """For orders 3 and up."""
-    held_out: Ints
 
 
 def counting_bytes(rows: int, depth: int, tagged: bool, words: int) -> int:
@@ -35,17 +34,13 @@ def counting_bytes(rows: int, depth: int, tagged: bool, words: int) -> int:
 
 
 def count_corpus(corpus: Corpus, space: Workspace) -> Counts:
-    return count_without(corpus, space, [], 1)[0]
+    return count_without(corpus, space, [])
 
 
-def count_without(
-    corpus: Corpus, space: Workspace, blocks: Sequence[int], stride: int
-) -> tuple[Counts, list[Ints]]:
-    """Count all but some blocks. Also returns every `stride`-th row of those, by shard."""
+def count_without(corpus: Corpus, space: Workspace, blocks: Sequence[int]) -> Counts:
+    """Count all but some blocks."""
     partition, size = corpus.partition, len(corpus.vocab)
-    job = _Counter(
-        corpus.order, size, corpus.tagged, corpus.weighted, tuple(blocks), stride, space.store
-    )
+    job = _Counter(corpus.order, size, corpus.tagged, corpus.weighted, tuple(blocks), space.store)
     inboxes = [inbox(corpus.parcels, shard) for shard in range(len(partition))]
     tasks = [
         (counting_bytes(len(rows), corpus.depth, corpus.tagged, size), partial(job.count, rows))
@@ -60,11 +55,10 @@ def count_without(
         blocks=np.zeros(size, np.uint64) if corpus.tagged else None,
     )
     statistics = np.zeros((corpus.depth, 2 * _CELLS + 1), np.int64)
-    shards, held_out = [], []
+    shards = []
     parts: dict[int, list[CountLevel]] = defaultdict(list)
     for index, counted in enumerate(space.run(tasks, "counting")):
         shards.append(CountShard(counted.levels, counted.ngrams, partition.owns_bigrams(index)))
-        held_out.append(counted.held_out)
         statistics[2:] += counted.statistics
         bigrams, word = counted.bigrams, int(partition.split_word[index])
         if word >= 0:
@@ -80,7 +74,7 @@ def count_without(
         _add_bigrams(unigrams, bigrams, extend=corpus.order > 1)
     statistics[0] = _statistics(unigrams)
     raw, adjusted, tokens = np.split(statistics[: corpus.order], [_CELLS, 2 * _CELLS], axis=1)
-    return Counts(corpus, unigrams, shards, raw, adjusted, tokens[:, 0], space), held_out
+    return Counts(corpus, unigrams, shards, raw, adjusted, tokens[:, 0], space)
 
 
 def _add_bigrams(unigrams: CountLevel, bigrams: CountLevel, extend: bool) -> None:
@@ -105,15 +99,12 @@ class _Counter:
     tagged: bool
     weighted: bool
     left_out: tuple[int, ...]
-    stride: int
     store: Store
 
     def count(self, received: Inbox) -> _Counted:
         rows = received.load()
-        held_out = rows[:0].copy()
         if self.left_out:
             held = np.isin(rows[:, -1] % BLOCKS, self.left_out, kind="table")
-            held_out = rows.compress(held, axis=0)[:: self.stride].copy()
             rows = rows.compress(~held, axis=0)
         tree, counts, rows = grow_tree(rows, max(self.order, 2), self.words)
         if self.weighted:
@@ -138,7 +129,6 @@ class _Counter:
             sum(map(len, levels)),
             levels[0],
             statistics.reshape(-1, 2 * _CELLS + 1),
-            held_out,
         )
 
 

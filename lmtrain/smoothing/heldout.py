@@ -100,7 +100,7 @@ def new_line_folds(counts: Counts, folds: int, max_tokens: float) -> Iterator[tu
     inboxes = [inbox(corpus.parcels, shard) for shard in range(len(counts.shards))]
     for fold in range(folds):
         left_out = range((FOLDS // 2 + 3 * fold) % FOLDS, BLOCKS, FOLDS)
-        rest, _ = count_without(corpus, space, left_out, corpus.tokens)
+        rest = count_without(corpus, space, left_out)
         tasks = [
             ((8 * rows.width + 16) * len(rows), partial(_originals, rows, left_out, share, shard))
             for shard, rows in enumerate(inboxes)

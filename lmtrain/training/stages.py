@@ -126,7 +126,7 @@ class _Recipe:
             )
             if alpha is None:
                 alpha = DEFAULT_ALPHA
-                remarks.append(f"the text is too small to choose α on; fallback: α = {alpha}")
+                remarks.append(f"nothing can be held out to choose α on; fallback: α = {alpha}")
             projection = Projection(alpha, full, smoother.flat_lower_orders)
             growth = projection_growth(counts.order, alpha, full)
             shards = [replace(shard, ngrams=int(growth * shard.ngrams)) for shard in counts.shards]

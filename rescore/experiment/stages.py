@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -19,6 +18,7 @@ from lmtrain.errors import InputError
 from lmtrain.options import parse_alpha
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath, check_outputs, open_input, write_all
+from lmtrain.runtime.scratch import scratch_folder, scratch_parent
 from lmtrain.runtime.streams import is_stream
 from rescore.edits.hotwords import HotwordList, read_hotwords
 from rescore.experiment import judging, provenance, verdict
@@ -118,11 +118,17 @@ def compare(
         policy = lists.rules.policy
         recipe = _recipe(inputs, order, alpha, policy, encoding)
         with ExitStack() as stack:
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rescore-"))
+            scratch = stack.enter_context(scratch_folder(scratch_parent(*kept, *reports)))
             texts = [_rereadable(t, Path(scratch, f"piped-{n}")) for n, t in enumerate(texts, 1)]
             counts = stack.enter_context(
                 lmtrain.count(
-                    texts, order, vocab=vocab, policy=policy, encoding=encoding, memory=memory
+                    texts,
+                    order,
+                    vocab=vocab,
+                    policy=policy,
+                    encoding=encoding,
+                    memory=memory,
+                    temp_dir=scratch,
                 )
             )
             trial.overlap, trial.ties = check_overlap(lists, dev, texts, encoding)

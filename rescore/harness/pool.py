@@ -12,11 +12,9 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-import psutil
-
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
-from lmtrain.runtime.resources import available_memory
+from lmtrain.runtime.resources import available_memory, memory_with_children
 from rescore.harness.job import Job, Record
 from rescore.harness.utterances import Utterance
 
@@ -86,7 +84,7 @@ class _Worker:
         return reply
 
     def memory(self) -> int:
-        return psutil.Process(self._process.pid).memory_info().rss
+        return memory_with_children(self._process.pid)
 
     def transcribe(self, utterance: Utterance) -> Record | InputError:
         if self._process is None or self._process.poll() is not None:
