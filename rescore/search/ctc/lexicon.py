@@ -1,0 +1,142 @@
+"""How the tokens of a CTC model become the words, or the units, of a language model."""
+
+import numpy as np
+
+from lmtrain.arrays import Array, Singles, offsets_of
+from lmtrain.errors import InputError
+from lmtrain.kernels import ctc_table
+from lmtrain.kernels.ctc_table import NO_WORD
+from lmtrain.kernels.native import call
+from lmtrain.runtime.console import notes
+from rescore.scorers.ngram import NgramScorer
+from rescore.search.ctc.alphabet import Alphabet
+from rescore.search.ctc.strings import build_trie, is_punctuation, key_of, text_hash
+
+_NEMO_OFFSET = 100
+"""NeMo trains a model of subwords on text in which token i is the character i + 100."""
+
+
+class Lexicon:
+    """A model of words gets a trie of their spellings. Any other scores each token as it comes.
+
+    The trie follows `NgramScorer` in case, apostrophes and the punctuation around a word.
+    """
+
+    def __init__(self, alphabet: Alphabet, scorer: NgramScorer | None) -> None:
+        self._alphabet = alphabet
+        self.subwords: list[str] | None = None
+        """How a model of subwords writes each token. Its score depends on more than the text."""
+        self.gap = NO_WORD
+        """The id that a model of characters has between words."""
+        self.by_word = False
+        self._trie, _ = build_trie([])
+        self._ids = self._cased_ids = self._ends = self._listed = np.zeros(0, np.int32)
+        self._cased = np.zeros(0, np.int64)
+        units = self._adopt(scorer) if scorer else []
+        self._lay_tokens(units + [[]] * (len(alphabet.pieces) - len(units)))
+
+    def arrays(self, word_scores: Singles) -> tuple[Array, ...]:
+        """For the kernel. A node's look-ahead is the best score of the words below it."""
+        guesses = np.full(len(self._ids), -np.inf, np.float32)
+        if self.by_word:
+            np.maximum.at(guesses, self._ends, word_scores[self._listed])
+            call("ctc_trie.smear", self._trie.edges, guesses)
+        return (*self._trie, self._ids, guesses, self._cased, self._cased_ids)
+
+    def _adopt(self, scorer: NgramScorer) -> list[list[int]]:
+        """The ids that each token brings, the blank and the end included."""
+        model, spelling, alphabet = scorer.model, scorer.spelling, self._alphabet
+        if not model.has_words:
+            raise InputError(
+                f"{scorer.name}: does not list its words, which the search needs; "
+                "build it without --no-words"
+            )
+        words = [word for word in model.words if word in spelling.known]
+        letter = next((word for word in words if len(word) == 1 and word.isalpha()), "")
+        self.subwords = _subwords(alphabet, words)
+        if self.subwords:
+            units = [[unit] for unit in self.subwords]
+        elif letter and spelling.tokens(letter * 9) == spelling.tokens(letter) * 9:
+            gap = spelling.word_tokens(letter)[1:]
+            self.gap = int(model.ids(gap)[0]) if gap else NO_WORD
+            spelled = alphabet.letters[:-2]
+            units = [
+                [unit for each in piece for unit in spelling.tokens(each)] for piece in spelled
+            ]
+        else:
+            self._list_words(scorer, words)
+            return [[]] * (len(alphabet.pieces) - 1) + [[model.eos]]
+        ids = [model.ids(each).tolist() if each else [] for each in units]
+        if not any(map(any, ids)):
+            raise _unrelated(scorer)
+        return [*ids, [], [model.eos]]
+
+    def _list_words(self, scorer: NgramScorer, words: list[str]) -> None:
+        model, spelling, written = scorer.model, scorer.spelling, "".join(self._alphabet.letters)
+        can_spell = frozenset(key_of(written)).issuperset
+        keys = {word: key for word in words if can_spell(key := key_of(word))}
+        if not keys:
+            raise _unrelated(scorer)
+        if missing := [word for word in words if word not in keys]:
+            notes.info(
+                "%s: %d of its %d words are not in the model's alphabet, "
+                "so they cannot be recognised: %s",
+                *(scorer.name, len(missing), len(words), " ".join(missing[:5])),
+            )
+        self.by_word, self._listed = True, model.ids(list(keys))
+        self._trie, self._ends = build_trie(list(keys.values()))
+        self._ids = np.zeros(len(self._trie.edges), np.int32)
+        self._ids[0], self._ids[self._ends] = NO_WORD, self._listed
+
+        # Where words share a node, it has the usual one, and the others are found as written.
+        shared = np.bincount(self._ends)[self._ends] > 1
+        rivals = [word for word, is_shared in zip(keys, shared, strict=True) if is_shared]
+        if rivals:
+            usual = [spelling.usual_form(word) or word for word in rivals]
+            self._ids[self._ends[shared]] = model.ids(usual)
+            ignored = spelling.rare if written.isupper() or written.islower() else ()
+            exact = sorted((text_hash(word), word) for word in rivals if word not in ignored)
+            self._cased = np.array([hashed for hashed, _ in exact], np.int64)
+            self._cased_ids = model.ids([word for _, word in exact])
+
+        # In `dog'`, on the way to `dog's`, the apostrophe is punctuation.
+        marks = [ord(letter) for letter in set(key_of(written)) if is_punctuation(letter)]
+        trailing = np.isin(self._trie.letters, marks) & (self._ids == 0)
+        self._ids[trailing] = self._ids[self._trie.parents[trailing]]
+
+    def _lay_tokens(self, units: list[list[int]]) -> None:
+        keys = [
+            [-ord(letter) if is_punctuation(letter) else ord(letter) for letter in key_of(letters)]
+            for letters in self._alphabet.letters
+        ]
+        bounds, rows = offsets_of(list(map(len, keys + units))), self._alphabet.rows.copy()
+        rows[:, ctc_table.KEYS], rows[:, ctc_table.UNITS] = bounds[:-1].reshape(2, -1)
+        rows[:, ctc_table.KEYS_END], rows[:, ctc_table.UNITS_END] = bounds[1:].reshape(2, -1)
+        self.tokens = rows.ravel()
+        self.pool = np.array([each for part in keys + units for each in part], np.int32)
+        self.most_units = max(map(len, units)) + 3
+        """With the gap before a token, and the words that it may end on either side."""
+
+
+def _subwords(alphabet: Alphabet, words: list[str]) -> list[str] | None:
+    """The tokens as the model writes them, if its words are the alphabet's subwords."""
+    if all(len(letters) <= 1 for letters in alphabet.letters):
+        return None
+    encoded = [chr(column + _NEMO_OFFSET) for column in alphabet.columns]
+    letters = [word for word in words if len(word) == 1]
+    if len(letters) == len(words) and any("\x7f" <= each <= "\xa0" for each in letters):
+        return encoded
+    shared = set(map(key_of, words)).intersection(map(key_of, alphabet.tokens))
+    marked = any(key_of(each) in shared for each in set(alphabet.tokens) - set(alphabet.letters))
+    if not marked or 2 * len(shared) <= len(words) or len(letters) == len(words):
+        return None
+    cased = {key_of(word): word for word in words}
+    known = set(words)
+    return [each if each in known else cased.get(key_of(each), each) for each in alphabet.tokens]
+
+
+def _unrelated(scorer: NgramScorer) -> InputError:
+    return InputError(
+        f"{scorer.name}: none of its words is in the model's alphabet; "
+        "give a model of words or of these tokens, in the recogniser's language"
+    )

@@ -1,0 +1,137 @@
+"""One array of logits to its best texts."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lmtrain.arrays import Floats
+from lmtrain.errors import InputError
+from lmtrain.runtime.files import StrPath
+from rescore.scorers.ngram import NgramScorer
+from rescore.search.ctc.alphabet import Alphabet, Blank
+from rescore.search.ctc.beam import BeamSearch
+from rescore.search.ctc.hotwords import Boosts
+from rescore.search.ctc.lexicon import Lexicon
+from rescore.search.ctc.tokens import Tokens, read_tokens
+from rescore.search.space import SearchWeights
+
+DEFAULT_BEAM, MAX_BEAM = 100, 10_000
+DEFAULT_WEIGHTS = SearchWeights(lm=0.8, lm_oov=-12.0, word_count=1.0)
+_FEWEST_RANKED = 4
+"""The search's scores leave out pruned alignments, so even one answer is chosen from several."""
+
+
+@dataclass(frozen=True)
+class CtcHypothesis:
+    text: str
+    total: float
+    """The weighted sum of the scores, and what the hotwords earned."""
+    scores: dict[str, float]
+    """Unweighted, under the names of `SearchWeights`. Without a model there are no `lm` columns."""
+
+
+class CtcSearch:
+    """Prefix beam search for the texts with the highest weighted sum of these columns:
+
+        acoustic               ln P(text | audio), over all alignments
+        lm, lm_oov, lm_unigram those of `NgramScorer`
+        word_count, char_count the words, and the characters other than spaces
+
+    Calling it with logits or log probabilities, frames by tokens, gives the best texts first.
+    Threads may share one, and search in parallel. It can be pickled.
+    """
+
+    def __init__(
+        self,
+        tokens: Tokens | Alphabet,
+        lm: StrPath | NgramScorer | None = None,
+        weights: SearchWeights | None = None,
+        *,
+        blank: Blank = None,
+        beam: int | None = None,
+        hotwords: Sequence[str] = (),
+    ) -> None:
+        if isinstance(hotwords, str):
+            raise InputError("hotwords must be a list of phrases, not one string")
+        self.beam = checked_beam(beam)
+        self.alphabet = (
+            tokens if isinstance(tokens, Alphabet) else Alphabet(read_tokens(tokens), blank)
+        )
+        self.scorer = lm if lm is None or isinstance(lm, NgramScorer) else NgramScorer(lm)
+        self.hotwords = list(hotwords)
+        self._lexicon = lexicon_of(self.alphabet, self.scorer)
+        self.weights = weights or default_weights(self.alphabet, self.scorer)
+        relative = _relative(self.weights)
+        refund = max(-relative.lm_oov, 0) if self._lexicon.by_word else 0
+        self._boosts = Boosts(self.hotwords, self.scorer, refund)
+        self._search = BeamSearch(self._lexicon, self.scorer, relative, self._boosts, self.beam)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """The tables are made again."""
+        return self.alphabet, self.scorer, self.weights, self.beam, self.hotwords
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        alphabet, scorer, weights, beam, hotwords = state
+        CtcSearch.__init__(self, alphabet, scorer, weights, beam=beam, hotwords=hotwords)
+
+    def __call__(self, logits: ArrayLike, nbest: int = 1) -> list[CtcHypothesis]:
+        if nbest < 1:
+            raise InputError(f"nbest must be 1 or more, not {nbest}")
+        posteriors = self.alphabet.posteriors(self.alphabet.checked(logits))
+        paths = self._search.best(posteriors, max(nbest, _FEWEST_RANKED))
+        texts = list(map(self.alphabet.text, paths))
+        columns = {"acoustic": self.alphabet.log_probabilities(posteriors, texts)}
+        columns |= self._text_columns(texts, paths)
+        totals = self.weights.acoustic * self._boosts.of(texts)
+        for name, column in columns.items():
+            totals += getattr(self.weights, name) * column
+        scores = np.array(list(columns.values())).T.tolist()
+        return [
+            CtcHypothesis(
+                texts[row], float(totals[row]), dict(zip(columns, scores[row], strict=True))
+            )
+            for row in np.argsort(-totals, kind="stable")[:nbest]
+        ]
+
+    def _text_columns(self, texts: list[str], paths: list[list[int]]) -> dict[str, Floats]:
+        columns = {}
+        if self.scorer:
+            units = self._lexicon.subwords
+            read = [" ".join(units[token] for token in path) for path in paths] if units else texts
+            columns = {f"lm{end}": np.asarray(c) for end, c in self.scorer.columns(read).items()}
+        return columns | {
+            "word_count": np.array([len(text.split()) for text in texts], float),
+            "char_count": np.array([len(text) - text.count(" ") for text in texts], float),
+        }
+
+
+@functools.lru_cache(maxsize=1)
+def lexicon_of(alphabet: Alphabet, scorer: NgramScorer | None) -> Lexicon:
+    """Tuning searches many times with one model."""
+    return Lexicon(alphabet, scorer)
+
+
+def default_weights(alphabet: Alphabet, scorer: NgramScorer | None) -> SearchWeights:
+    return DEFAULT_WEIGHTS if scorer else SearchWeights()
+
+
+def checked_beam(beam: int | None) -> int:
+    if beam is not None and not 1 <= beam <= MAX_BEAM:
+        raise InputError(f"--beam must be from 1 to {MAX_BEAM}, not {beam}")
+    return int(beam or DEFAULT_BEAM)
+
+
+def _relative(weights: SearchWeights) -> SearchWeights:
+    """The same ranking with an acoustic weight of 1, as the sum over alignments needs."""
+    values = asdict(weights)
+    if not (weights.acoustic > 0 and all(map(math.isfinite, values.values()))):
+        raise InputError(f"a search needs finite weights and an acoustic one above 0, not {values}")
+    limit = 1e12  # The kernel adds in single precision.
+    return SearchWeights(
+        **{name: min(max(w / weights.acoustic, -limit), limit) for name, w in values.items()}
+    )
