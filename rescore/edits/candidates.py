@@ -68,6 +68,12 @@ class Candidates:
             {name: np.concatenate([part.features[name] for part in parts]) for name in names},
         )
 
+    def rows_by_owner(self) -> dict[int, list[int]]:
+        rows = defaultdict(list)
+        for row, owner in enumerate(self.owners.tolist()):
+            rows[owner].append(row)
+        return rows
+
     def spans(self) -> Longs:
         """Shape (edits, 2), numbered so that edits of different utterances never meet."""
         spans = np.array([change[:2] for change in self.changes], np.int64).reshape(-1, 2)

@@ -198,10 +198,8 @@ class Corrector:
     def apply(self, chosen: Judged, pivots: Sequence[str]) -> dict[int, tuple[str, list[Edit]]]:
         """By utterance, its new text and its edits, in the order of `chosen`."""
         candidates, found = chosen.candidates, {}
-        for owner, group in groupby(
-            range(len(chosen.gains)), candidates.owners.tolist().__getitem__
-        ):
-            rows, text = list(group), pivots[owner]
+        for owner, rows in candidates.rows_by_owner().items():
+            text = pivots[owner]
             bounds, edits = self.splitter.bounds(text), []
             for row in rows:
                 change = candidates.changes[row]

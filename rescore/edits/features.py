@@ -10,7 +10,7 @@ from lmtrain.arrays import Array, Floats, Longs
 from rescore.edits.confusions import Confusions
 from rescore.edits.doubt import places_of
 from rescore.edits.letters import Channel
-from rescore.edits.pivots import Edit
+from rescore.edits.pivots import Proposal
 from rescore.edits.proposals import SOURCES, Proposals
 from rescore.edits.recording import cache_scores
 from rescore.edits.scene import Scene
@@ -25,7 +25,7 @@ _DECODER_PRIOR = 0.6
 class Described:
     """Edits in a scene, with the groups of features that can be asked of them."""
 
-    def __init__(self, scene: Scene, edits: Sequence[Edit]) -> None:
+    def __init__(self, scene: Scene, edits: Sequence[Proposal]) -> None:
         self.scene, self.edits = scene, edits
         pivots, phrases = scene.pivots, scene.lexicon.phrases
         self.spans = np.array([edit[:2] for edit in edits], np.int64).reshape(-1, 2)

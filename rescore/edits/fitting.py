@@ -128,10 +128,8 @@ def hotword_examples(
         # Most are plainly wrong, since the hotword is not in the reference at all.
         keys = [set(hotwords.count(splitter.keys(change.written))) for change in found.changes]
         spoken = {owner: hotwords.count(said[owner]) for owner in set(found.owners.tolist())}
-        rows = np.array(
-            [bool(k & spoken[o].keys()) for k, o in zip(keys, found.owners.tolist(), strict=True)],
-            bool,
-        )
+        in_reference = map(spoken.__getitem__, found.owners.tolist())
+        rows = ~np.array(list(map(set.isdisjoint, keys, in_reference)), bool)
         found.features["right"] = rows.copy()
         checked = _with_gains(found.take(rows.nonzero()[0]), corrector, dev)
         found.features["right"][rows] = checked.features["gain"] >= checked.sizes

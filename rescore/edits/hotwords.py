@@ -11,7 +11,7 @@ import numpy as np
 from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath, read_text
 from rescore.edits.letters import Channel, NearIndex, letters_of
-from rescore.edits.pivots import Edit
+from rescore.edits.pivots import Proposal
 from rescore.edits.scene import Scene
 from rescore.edits.words import WordSplitter
 from rescore.text.tokens import split_words
@@ -88,7 +88,7 @@ class Hotwords:
     def count(self, words: Sequence[str]) -> Counter[str]:
         return Counter(key for _, _, key in self.find(words))
 
-    def propose(self, scene: Scene) -> dict[Edit, str]:
+    def propose(self, scene: Scene) -> dict[Proposal, str]:
         """Edits that bring in a hotword, and which: the lists' own, and those for near spans."""
         pivots, found = scene.pivots, {}
         queries = []

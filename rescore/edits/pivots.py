@@ -15,7 +15,7 @@ from rescore.nbest import sizes_of
 DEPTH = 30
 """The hypotheses of a list that are aligned to its pivot, from the top."""
 
-Edit = tuple[int, int, str]
+Proposal = tuple[int, int, str]
 """The first word replaced, the word after the last, and the keys of the new words.
 
 Words are numbered through all the pivots, and each pivot's end takes a number too.
@@ -56,7 +56,7 @@ class Pivots:
         self.words = [word for sentence in self.sentences for word in (*sentence, "")]
         self.owners = np.repeat(np.arange(len(self.texts)), np.diff(self.offsets))
 
-        self.edits: dict[Edit, int] = {}
+        self.edits: dict[Proposal, int] = {}
         """The lists' edits, numbered from 0."""
         self.written: list[str] = []
         """Each one's new words, as a hypothesis has them."""

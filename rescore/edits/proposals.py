@@ -15,7 +15,7 @@ from rapidfuzz.process import cdist
 
 from lmtrain.arrays import Longs
 from rescore.edits.confusions import Confusions
-from rescore.edits.pivots import Edit
+from rescore.edits.pivots import Proposal
 from rescore.edits.recording import cache_scores
 from rescore.edits.scene import Scene
 from rescore.scorers.ngram import NATS_PER_LOG10
@@ -28,7 +28,7 @@ _MISSPELLED_LOG10 = -5.5
 _MARGINS = {"near word": -4.0, "split": -1.0, "confusion": 1.0, "recording": -3.0}
 _LONGEST_SPLIT = 30
 
-Offer = tuple[Edit, str, float]
+Offer = tuple[Proposal, str, float]
 """An edit, its source, and the least change in the model's score for which it is kept."""
 
 
@@ -36,7 +36,7 @@ Offer = tuple[Edit, str, float]
 class Proposals:
     """The lists' own edits come first, in the order of `Pivots.edits`."""
 
-    edits: list[Edit]
+    edits: list[Proposal]
     written: list[str]
     sources: Longs
     """A bit for each of `SOURCES`."""
@@ -47,7 +47,7 @@ def propose(scene: Scene, confusions: Sequence[Confusions]) -> Proposals:
     pivots = scene.pivots
     sources, written = dict.fromkeys(pivots.edits, 1), list(pivots.written)
 
-    def add(edit: Edit, source: str, spelling: str) -> None:
+    def add(edit: Proposal, source: str, spelling: str) -> None:
         if edit not in sources:
             written.append(spelling)
         sources[edit] = sources.get(edit, 0) | 1 << SOURCES.index(source)
@@ -62,7 +62,7 @@ def propose(scene: Scene, confusions: Sequence[Confusions]) -> Proposals:
     return Proposals(list(sources), written, np.array(list(sources.values()), np.int64))
 
 
-def _doubtful(scene: Scene) -> list[Edit]:
+def _doubtful(scene: Scene) -> list[Proposal]:
     """Spans of one or two words to look up, each with the pivot's or a hypothesis's spelling."""
     pivots, doubt, phrases = scene.pivots, scene.doubt, scene.lexicon.phrases
     doubted = np.maximum(doubt.reranked, doubt.decoder)[1::2] > _DOUBTED
@@ -77,7 +77,7 @@ def _doubtful(scene: Scene) -> list[Edit]:
     return sorted(queries)
 
 
-def _near_words(scene: Scene, queries: list[Edit]) -> Iterator[tuple[Edit, str]]:
+def _near_words(scene: Scene, queries: list[Proposal]) -> Iterator[tuple[Proposal, str]]:
     lexicon, scored = scene.lexicon, scene.scored
     ids, index = lexicon.vocabulary
     letters = [lexicon.phrases[query[2]].letters for query in queries]
@@ -121,7 +121,7 @@ def _confused(scene: Scene, confusions: Sequence[Confusions]) -> Iterator[Offer]
                     yield (at, at + length, new), "confusion", _MARGINS["confusion"]
 
 
-def _heard(scene: Scene, queries: list[Edit]) -> Iterator[Offer]:
+def _heard(scene: Scene, queries: list[Proposal]) -> Iterator[Offer]:
     """Rare words of the recording's other utterances, where a span is spelled nearly like one."""
     pivots, lexicon = scene.pivots, scene.lexicon
     by_recording = defaultdict(list)

@@ -1,7 +1,6 @@
 """Asking the other language models, which may be slow, about the likeliest edits only."""
 
 from collections.abc import Mapping
-from itertools import groupby
 
 import numpy as np
 
@@ -55,7 +54,7 @@ def ask(
     """The second judge's features. `candidates` are grouped by utterance."""
     texts: list[str] = []
     owners, before = [], []
-    for owner, rows in groupby(range(len(candidates.owners)), candidates.owners.__getitem__):
+    for owner, rows in candidates.rows_by_owner().items():
         bounds = splitter.bounds(pivots[owner])
         for row in rows:
             change = candidates.changes[row]
