@@ -33,13 +33,16 @@ _KEY = re.compile(r"\s*(\S[^\n]*)")
 
 
 def detect(head: list[str]) -> bool:
-    """A key alone on its line, then only keys and links, of which one has Kaldi's two costs."""
-    fits = all(len(line.split()) == 1 or _LINK.fullmatch(line) for line in head)
-    return fits and any(map(_WEIGHTED.search, head)) and len(head[0].split()) == 1
+    """A key alone on its line, then mostly links, of which one has Kaldi's two costs."""
+    longer = [line for line in head if len(line.split()) > 1]
+    links = list(filter(_LINK.fullmatch, longer))
+    fits = 2 * len(links) > len(longer) and any(map(_WEIGHTED.search, links))
+    return fits and len(head[0].split()) == 1
 
 
 def read(file: Source) -> list[Draft]:
-    drafts = [_draft(file, *each) for each in _split(file)]
+    # A stray blank line is found by splitting, and would otherwise look like a broken link.
+    drafts = [_draft(file, *each) for each in list(_split(file))]
     labels = list({label: None for draft in drafts for label in draft.labels})
     words = dict(zip(labels, _spell(file, file, labels), strict=True))
     for draft in drafts:
@@ -94,7 +97,10 @@ def _draft(file: Source, key: str, body: str, line: int) -> Draft:
     target[~final] = places
 
     said = (last - weighted)[~final]
-    labels, which, _ = fields.strings(fields.starts[said], fields.ends[said])
+    labels, which, firsts = fields.strings(fields.starts[said], fields.ends[said])
+    spelled = np.array([not label.isdecimal() for label in labels], bool)
+    if file.options.words and not spelled.all():
+        fields.refuse(said[firsts], spelled, "is not a word id like the others; mend it")
     label = np.full(len(first), len(labels), np.int32)
     label[~final] = which
     lm, acoustic = np.zeros((2, len(first)))

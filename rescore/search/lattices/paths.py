@@ -1,14 +1,17 @@
 """The best distinct word strings of one lattice, under a model of any order."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from lmtrain.arrays import Array, Floats, Ints, Longs
-from lmtrain.kernels.lattice_codes import DAMAGED, END, FULL
+from lmtrain.arrays import Array, Floats, Ints, Longs, offsets_of
+from lmtrain.kernels.lattice_codes import DAMAGED, END, FULL, NO_WORD
 from lmtrain.kernels.native import call
-from lmtrain.models.interface import ModelArrays
+from lmtrain.models.interface import LanguageModel, ModelArrays
+from lmtrain.text.policy import EOS
+from rescore.scorers.ngram import NATS_PER_LOG10
 from rescore.search.lattices.graph import Lattice
 
 MAX_ARCS = 10_000_000
@@ -17,10 +20,6 @@ MAX_ARCS_PER_LINK = 20
 
 _GROWTH = 4
 _NO_BEAM = 2**31
-
-
-class DamagedModel(Exception):
-    """The model gave a NaN."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,30 @@ class Guide:
     """The model's ids for the lattices' word w are `tokens[spelling[w]:spelling[w + 1]]`."""
     gains: Floats
     """What each id of the model adds, followed by the weight of its log10 probabilities."""
+    model: LanguageModel | None = None
     boundary: int = -1
+
+    @classmethod
+    def of_tokens(
+        cls,
+        model: LanguageModel,
+        spelled: list[list[str]],
+        weight: float,
+        gains: Floats | None = None,
+        boundary: int = -1,
+    ) -> "Guide":
+        """`spelled` has the tokens of each word, and `weight` weighs natural logs."""
+        spelled = [[EOS] if word == END else tokens for word, tokens in enumerate(spelled)]
+        gains = np.zeros(model.vocabulary_size) if gains is None else gains
+        return cls(
+            model.arrays,
+            model.start()[0],
+            offsets_of(list(map(len, spelled))),
+            model.ids([token for tokens in spelled for token in tokens]),
+            np.append(gains, weight * NATS_PER_LOG10),
+            model,
+            boundary,
+        )
 
     @classmethod
     def without_model(cls, words: int) -> "Guide":
@@ -48,10 +70,9 @@ class Guide:
 class Strings:
     """Word strings, best first, with the sums along the best path of each."""
 
-    texts: list[str] = field(default_factory=list)
-    acoustic: list[float] = field(default_factory=list)
-    lm: list[float] = field(default_factory=list)
-    totals: list[float] = field(default_factory=list)
+    texts: list[str]
+    acoustic: list[float]
+    lm: list[float]
     beam: int | None = None
     """The beam, if it dropped anything."""
 
@@ -77,18 +98,36 @@ def best_strings(
             beam = limit // links
         room = min(limit, _GROWTH * room)
     graph, final, pruned = expansion
-    path_links, offsets, totals = _best_paths(lattice, graph, final, count)
+    path_links, offsets = _best_paths(lattice, graph, final, count)
 
     said = lattice.word[path_links]
     written = [words[word] for word in said[said > END].tolist()]
     bounds = np.searchsorted(np.flatnonzero(said > END), offsets).tolist()
+    paths: dict[str, int] = {}  # A label with a space in it can spell what two others do.
+    for path, (start, end) in enumerate(pairwise(bounds)):
+        paths.setdefault(" ".join(written[start:end]), path)
     return Strings(
-        [" ".join(written[start:end]) for start, end in pairwise(bounds)],
-        np.add.reduceat(lattice.acoustic[path_links], offsets[:-1]).tolist(),
-        np.add.reduceat(lattice.lm[path_links], offsets[:-1]).tolist(),
-        totals.tolist(),
+        list(paths),
+        np.add.reduceat(lattice.acoustic[path_links], offsets[:-1])[list(paths.values())].tolist(),
+        np.add.reduceat(lattice.lm[path_links], offsets[:-1])[list(paths.values())].tolist(),
         beam if pruned else None,
     )
+
+
+def best_acoustic(lattice: Lattice, words: list[str], text: str) -> float | None:
+    """The acoustic score of the best path that spells a text, if any does."""
+    numbers = {word: number for number, word in enumerate(words)}
+    wanted = [*(numbers.get(word, -1) for word in text.split()), END]
+    links = np.flatnonzero(np.isin(lattice.word, [NO_WORD, *wanted]))
+    targets = np.searchsorted(lattice.entering, links, side="right") - 1
+    arrays = lattice.source[links], targets, lattice.word[links], lattice.acoustic[links]
+    reached: dict[int, dict[int, float]] = defaultdict(dict, {0: {0: 0.0}})
+    for source, target, word, acoustic in zip(*(each.tolist() for each in arrays), strict=True):
+        for said, score in reached[source].items():
+            if word in (NO_WORD, wanted[said]):
+                scores, after = reached[target], said + (word != NO_WORD)
+                scores[after] = max(score + acoustic, scores.get(after, -np.inf))
+    return reached[len(lattice.entering) - 2].get(len(wanted))
 
 
 def _expand(
@@ -110,16 +149,14 @@ def _expand(
         *(np.empty(size, np.int32) for size in ((room + 1) * (width + 1), 4 * room, width)),
         dropped,
     )
-    if final == DAMAGED:
-        raise DamagedModel
+    if final == DAMAGED and guide.model:
+        raise guide.model.damaged()
     return None if final == FULL else (graph, final, bool(dropped[0]))
 
 
-def _best_paths(
-    lattice: Lattice, graph: list[Array], final: int, count: int
-) -> tuple[Ints, Longs, Floats]:
-    """The paths' links, where each path starts among them, and the paths' scores."""
-    best, arc_link = graph[0], graph[3]
+def _best_paths(lattice: Lattice, graph: list[Array], final: int, count: int) -> tuple[Ints, Longs]:
+    """The paths' links, and where each path starts among them."""
+    arc_link = graph[3]
     found, size, room = np.empty(count, np.int32), FULL, 1 << 10
     while size == FULL:
         room *= _GROWTH
@@ -130,4 +167,4 @@ def _best_paths(
     trace = "lattice.trace", arc_link, arc_of, rest_of, found, offsets
     links = np.empty(call(*trace, np.empty(0, np.int32)), np.int32)
     call(*trace, links)
-    return links, offsets, best[final] - loss[found]
+    return links, offsets

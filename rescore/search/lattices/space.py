@@ -12,7 +12,7 @@ from rescore.nbest import NBest
 from rescore.scorers.ngram import NATS_PER_LOG10, NgramScorer
 from rescore.scorers.spelling import _is_tag
 from rescore.search.lattices.graph import Lattice, Scales
-from rescore.search.lattices.paths import DamagedModel, Guide, Strings, best_strings
+from rescore.search.lattices.paths import Guide, Strings, best_strings
 from rescore.search.space import SearchSpace, SearchWeights
 
 _USUAL_LM_WEIGHT = 10.0
@@ -58,33 +58,16 @@ class Lattices(SearchSpace):
 
     def first_pass(self, nbest: int) -> NBest:
         guide = Guide.without_model(len(self.words))
-        return self._lists(self._search(guide, SearchWeights(**asdict(self.scales)), nbest))
+        return self._lists(self.best_strings(guide, SearchWeights(**asdict(self.scales)), nbest))
 
     def search(
         self, scorer: NgramScorer, weights: SearchWeights, nbest: int, hotwords: Sequence[str] = ()
     ) -> NBest:
         """Hotwords are left to the stage that corrects words, as a lattice cannot spell more."""
-        try:
-            found = self._search(guide_of(scorer, self.words, weights), weights, nbest)
-        except DamagedModel:
-            raise scorer.model.damaged() from None
-        self.pruned = {
-            name: each.beam for name, each in zip(self.ids, found, strict=True) if each.beam
-        }
-        if self.pruned and self.beam is None:
-            self._say_once(
-                f"{len(self.pruned)} of {len(self.ids)} lattices, such as {next(iter(self.pruned))}"
-                f", are too large to search exactly with {scorer.name}; each node kept its "
-                f"{min(self.pruned.values())} or more best histories (--beam sets the number)"
-            )
-        return self._lists(found)
+        return self._lists(self.best_strings(guide_of(scorer, self.words, weights), weights, nbest))
 
-    def _say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            notes.info(message)
-
-    def _search(self, guide: Guide, weights: SearchWeights, nbest: int) -> list[Strings]:
+    def best_strings(self, guide: Guide, weights: SearchWeights, nbest: int) -> list[Strings]:
+        """Search each lattice. The model and its weights are the guide's."""
         if nbest < 1:
             raise InputError(f"--nbest must be at least 1, not {nbest}")
         if not all(abs(weight) < 1e100 for weight in asdict(weights).values()):
@@ -95,6 +78,18 @@ class Lattices(SearchSpace):
             scores = weights.acoustic * lattice.acoustic + weights.first_pass_lm * lattice.lm
             scores += gains[lattice.word]
             found.append(best_strings(lattice, self.words, scores, guide, nbest, self.beam))
+        self.pruned = {
+            name: each.beam for name, each in zip(self.ids, found, strict=True) if each.beam
+        }
+        if guide.model and self.pruned and self.beam is None:
+            message = (
+                f"{len(self.pruned)} of {len(self.ids)} lattices, such as {next(iter(self.pruned))}"
+                f", are too large to search exactly with {guide.model.name}; each node kept its "
+                f"{min(self.pruned.values())} or more best histories"
+            )
+            if message not in self._said:  # Tuning searches many times.
+                self._said.add(message)
+                notes.info(message)
         return found
 
     def _lists(self, found: list[Strings]) -> NBest:
@@ -136,21 +131,19 @@ def guide_of(scorer: NgramScorer, words: list[str], weights: SearchWeights) -> G
     than letters. Here the lattices' words answer together.
     """
     model, spelling = scorer.model, scorer.spelling
+    pieces = (word for word in words if word.startswith("▁") or word.endswith("@@"))
+    if not spelling._pieces and (piece := next((w for w in pieces if w not in spelling.known), "")):
+        raise InputError(
+            f"{scorer.name}: is not a model of subword pieces, and the lattices hold {piece!r}; "
+            "search with a model of their pieces, and rerank the lists with this one"
+        )
     plain = [word for word in words if word and not _is_tag(word)]
     cased = not ("".join(plain).isupper() or "".join(plain).islower())
-    spelled = [[w] if cased and w in spelling.rare else spelling.tokens(w) for w in words[2:]]
+    spelled = [[w] if cased and w in spelling.rare else spelling.tokens(w) for w in words]
     longest = max(plain, key=len, default="")
     between = spelling.word_tokens(longest)[len(spelling.tokens(longest)) :]
     boundary = int(model.ids(between)[0]) if between and len(longest) > 1 else -1
 
     gains = weights.lm_unigram * scorer._unigrams * NATS_PER_LOG10
     gains[0] += weights.lm_oov + weights.lm * scorer._refund * NATS_PER_LOG10
-    ids = model.ids([token for tokens in spelled for token in tokens])
-    return Guide(
-        model.arrays,
-        model.start()[0],
-        offsets_of([0, 1, *map(len, spelled)]),
-        np.append(np.int32(model.eos), ids),
-        np.append(gains, weights.lm * NATS_PER_LOG10),
-        boundary,
-    )
+    return Guide.of_tokens(model, spelled, weights.lm, gains, boundary)

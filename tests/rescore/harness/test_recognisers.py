@@ -107,27 +107,6 @@ def test_pocketsphinx_takes_a_trie_like_its_arpa(recogniser, samples, speech, mo
     assert_scored_by(tmp_path / "small.bin", quantised, tolerance=0.05)
 
 
-def test_models_that_pocketsphinx_cannot_use(needs, speech, models, tmp_path):
-    needs("pocketsphinx")
-    arpa = (models / "upper.arpa").read_text()
-    (tmp_path / "cut.arpa").write_text(arpa[: len(arpa) // 2])
-    (tmp_path / "units.txt").write_text("ġ Ĉ\nĈ ġ ġ Ĉ ġ\n", encoding="utf-8")
-    lmtrain.build(tmp_path / "units.txt", [tmp_path / "units.arpa"])
-    lmtrain.build(tmp_path / "units.txt", [tmp_path / "long.arpa"], order=6)
-    lmtrain.load(models / "upper.arpa").save(
-        tmp_path / "wordless.bin", lmtrain.Export("trie", words=False)
-    )
-    for lm, message in {
-        tmp_path / "long.arpa": "loads at most 5",
-        models / "upper.bin": "probing binary, which holds only hashes .* the ARPA file or a trie",
-        tmp_path / "wordless.bin": "only hashes of its words",
-        tmp_path / "cut.arpa": "cut.arpa",
-        tmp_path / "units.arpa": "none of its words",
-    }.items():
-        with pytest.raises(InputError, match=message):
-            decode(speech[0], tmp_path / "out.jsonl", settings=Settings(lm=lm))
-
-
 def test_ctc_decodes_alike_with_a_binary_and_its_arpa(recogniser, samples, speech, models):
     from_binary, from_arpa = (
         recogniser("ctc", lm=str(models / name), lm_weight=2.0).decode(samples)

@@ -1,7 +1,11 @@
 """The lattice search against a list of all paths."""
 
+import os
 import random
+import subprocess
+import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,9 +145,35 @@ def test_a_beam_keeps_the_best_histories_and_is_reported(scorers, tmp_path, monk
     assert caplog.text.count("too large to search exactly") == 1
 
 
+@pytest.mark.parametrize("labels", [["us", "US", "Anna"], ["US", "ANNA", "<sil>"]])
+def test_a_cased_model_reads_words_as_the_scorer_does(tmp_path, labels):
+    (tmp_path / "text").write_text(
+        "Anna saw us\n" * 60 + "".join(f"w{n} us\n" for n in range(60)) + "the US\n"
+    )
+    lmtrain.build(tmp_path / "text", [tmp_path / "lm.arpa"], order=2)
+    scorer, weights = NgramScorer(tmp_path / "lm.arpa"), SearchWeights(lm=3.0)
+    assert scorer.spelling.rare == {"US"}
+    links = [*random_links(random.Random(0), 7, labels), (6, 7, labels[2], 0.0, 0.0)]
+    found = read_lattices(write(tmp_path / "u.slf", links)).search(scorer, weights, 30)
+    assert_lists(found, ranked(links, scorer, weights)[:30])
+
+
+def test_with_bounds_checking(tmp_path):
+    """Kernels check no bounds, so this file and the readers' tests run again with checking on."""
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    files = [__file__, Path(__file__).with_name("test_lattice_files.py")]
+    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files]
+    command += ["-k", "not bounds_checking", "--basetemp", tmp_path / "inner"]
+    done = subprocess.run(command, env=os.environ | checked, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
 def test_bad_requests(scorers, tmp_path):
     lattices = read_lattices(write(tmp_path / "u.slf", [(0, 1, "a", -1.0, -1.0)]))
     with pytest.raises(InputError, match="at least 1"):
         lattices.first_pass(0)
+    pieces = read_lattices(write(tmp_path / "u.slf", [(0, 1, "ca@@", -1.0, -1.0)]))
+    with pytest.raises(InputError, match="not a model of subword pieces"):
+        pieces.search(scorers["2.arpa"], SearchWeights(lm=1), 1)
     with pytest.raises(InputError, match="finite"):
         lattices.search(scorers["2.arpa"], SearchWeights(lm=float("nan")), 1)
