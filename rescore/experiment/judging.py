@@ -15,6 +15,7 @@ from rescore.report.comparison import ModelFacts, System
 from rescore.reranking.edit_report import summarise_edits, summarise_hotwords
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists
+from rescore.reranking.search_report import summarise_search
 from rescore.reranking.stages import Reranking
 
 _CURVE_POINTS = 31
@@ -42,6 +43,7 @@ def judge(
         cer_by_lm_weight=_rate_by_weight(result, column, "cer") if result.metric == "cer" else None,
         edits=summarise_edits(result),
         hotwords=summarise_hotwords(result, hotwords),
+        search=summarise_search(result.search) if result.search else None,
     )
 
 

@@ -27,7 +27,7 @@ from rescore.experiment.evidence import Probe, choose_probe
 from rescore.experiment.leakage import check_overlap
 from rescore.experiment.models import measure, model_path, record_path, train_once
 from rescore.experiment.partners import Remembering
-from rescore.experiment.tuning_luck import Retuned, retune
+from rescore.experiment.tuning_luck import Retuned, tuning_luck
 from rescore.metrics.truth import Metric, check_metric
 from rescore.report.analysis import ANALYSIS_FILES
 from rescore.report.comparison import Change, Comparison, Input, ModelFacts, Overlap, System
@@ -71,6 +71,7 @@ def compare(
 
     Args:
         lists: The test lists with their references, from `prepare(read_nbest(path, ref=...))`.
+            Prepared logits or lattices are searched afresh with each model.
         dev: Lists to tune on. Without them the weights are cross-validated.
         output: A folder for the reports, and the error analysis of the best system.
         train: Text that is counted once and smoothed by each of `methods`, by default
@@ -107,7 +108,8 @@ def compare(
     has_rivals = bool(len(methods) + len(ready) > 1 or expand or phrases)
     trial = _Trial(lists, dev, metric, force, seed, has_rivals, ties, expand, phrases)
     known = [each.texts for each in (lists, dev) if each]
-    trial.partners = [Remembering(load_scorer(lm), known) for lm in together_with]
+    partners = [load_scorer(lm) for lm in together_with]
+    trial.partners = partners if lists.origin else [Remembering(lm, known) for lm in partners]
     inputs = [provenance.describe(role, path) for role, path in given]
     # Ready models go first, so that a fault in one is found before any training.
     for name, scorer in _name_models(lms, methods):
@@ -171,6 +173,8 @@ class _Trial:
     picks: list[judging.Choice] = field(default_factory=list)
     leader: tuple[Lists, Longs] | None = None
     """The best system's lists and its rows of them."""
+    choices: Lists | None = None
+    """The lists that the best system chose from, before any edits."""
     changes: tuple[int, list[Change]] = (0, [])
     tuning: str = ""
     probe: Probe | None = None
@@ -190,22 +194,30 @@ class _Trial:
         """Add the model alone and with the partners, and each of those with edits."""
         for partners in [[], self.partners] if self.partners else [[]]:
             lms = [scorer, *partners]
-            result = rerank(self.lists, lms, dev=self.dev, metric=self.metric, force=self.force)
-            if result.dev is None:
-                raise InputError("there is nothing to tune on; give lists with --dev, --dev-ref")
+            result, luck = self._rerank(lms)
             if isinstance(scorer, NgramScorer) and not partners:
                 facts = measure(facts, name, scorer, self.references, counts, self.force)
-            names, errors = [name, *(lm.name for lm in partners)], self.lists.truth.by(self.metric)
-            luck = [retune(result.dev, result.nbest, errors, self.seed)] if self.has_rivals else []
+            names = [name, *(lm.name for lm in partners)]
             self._record(names, ModelFacts() if partners else facts, result, luck)
             if self.expand or self.hotwords:
                 names += ["edits"] * self.expand + ["hotwords"] * bool(self.hotwords)
-                edited = correct(result, self.expand, self.hotwords)
+                if result.search and self.hotwords:
+                    edited, luck = self._rerank(lms, expand=self.expand, hotwords=self.hotwords)
+                else:
+                    edited = correct(result, self.expand, self.hotwords)
                 # The edits' judge is fitted once, so only the luck of the weights is counted.
                 shift = edited.final.lists.truth.rate(self.metric, edited.final.picks)
-                shift -= self.systems[-1].rate
+                shift -= edited.lists.truth.rate(self.metric, edited.picks)
                 luck = [replace(each, rates=each.rates + shift) for each in luck]
                 self._record(names, ModelFacts(), edited, luck)
+
+    def _rerank(self, lms: list[Scorer], **edits: Any) -> tuple[Reranking, list[Retuned]]:
+        result = rerank(
+            self.lists, lms, dev=self.dev, metric=self.metric, force=self.force, **edits
+        )
+        if result.dev is None:
+            raise InputError("there is nothing to tune on; give lists with --dev, --dev-ref")
+        return result, [tuning_luck(result, self.seed)] if self.has_rivals else []
 
     def _record(
         self, names: list[str], facts: ModelFacts, result: Reranking, luck: list[Retuned]
@@ -218,6 +230,7 @@ class _Trial:
         self.tuning = result.tuning.description
         if self.best is system:
             self.changes, self.leader = explain_changes(final), (final.lists, final.picks)
+            self.choices = result.lists
         notes.info(f"{system.name}: {self.lists.truth.label(self.metric)} {system.rate:.2%}")
 
     def add_trained(
@@ -243,6 +256,7 @@ class _Trial:
         )
         first_pass = evaluate(lists, lists.nbest.starts, metric=metric, seed=self.seed)
         comparable, note = verdict.perplexity_note(systems)
+        choices = self.choices if lists.origin and self.choices else lists
         return Comparison(
             verdict=verdict.verdict(
                 systems,
@@ -257,10 +271,10 @@ class _Trial:
             label=label,
             first_pass_wer=first_pass.wer,
             first_pass_interval=first_pass.wer_interval,
-            oracle_wer=truth.oracle_wer,
+            oracle_wer=choices.truth.oracle_wer,
             first_pass_cer=first_pass.cer,
             first_pass_cer_interval=first_pass.cer_interval,
-            oracle_cer=truth.by("cer").oracle if metric == "cer" else None,
+            oracle_cer=choices.truth.by("cer").oracle if metric == "cer" else None,
             utterances=int(truth.scored.sum()),
             words=first_pass.words,
             tuning=self.tuning,
@@ -270,7 +284,7 @@ class _Trial:
             perplexity_comparable=comparable,
             perplexity_note=note,
             systems=systems,
-            oracle_by_depth=judging.oracle_by_depth(lists, metric),
+            oracle_by_depth=judging.oracle_by_depth(choices, metric),
             evidence=self.probe.evidence() if self.probe else None,
             changed=self.changes[0],
             changes=self.changes[1],

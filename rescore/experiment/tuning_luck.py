@@ -19,6 +19,7 @@ from rescore.metrics.significance import Variance
 from rescore.metrics.truth import Errors
 from rescore.nbest import NBest
 from rescore.reranking.dev_set import DevSet
+from rescore.reranking.stages import Reranking
 
 SUBSETS = 20
 _HYPOTHESES, _UTTERANCES = 20_000, 100
@@ -38,7 +39,9 @@ def refit(dev: DevSet, seed: int) -> tuple[list[dict[str, float]], float]:
     """The weights from each subset, and m / (n − m). One `seed` gives all systems the same sets."""
     scored = dev.lists.truth.scored
     usable = np.flatnonzero(scored if dev.use is None else scored & dev.use)
-    enough = max(_UTTERANCES, round(_HYPOTHESES / dev.nbest.sizes.mean()))
+    # Each system's search finds lists of its own, and their sizes must not change the subsets.
+    depth = dev.lists.origin.size if dev.lists.origin else dev.nbest.sizes.mean()
+    enough = max(_UTTERANCES, round(_HYPOTHESES / depth))
     size = min(len(usable) // 2, enough)
     rng, weights = np.random.default_rng(seed), []
     for _ in range(SUBSETS // 2):
@@ -54,6 +57,25 @@ def retune(dev: DevSet, nbest: NBest, errors: Errors, seed: int) -> Retuned:
     """`nbest` and `errors` are the test set's."""
     weights, scale = refit(dev, seed)
     return Retuned(np.array([errors.rate(nbest.best(nbest.total(w))) for w in weights]), scale)
+
+
+def tuning_luck(result: Reranking, seed: int) -> Retuned:
+    """A search is not run again for each subset. Its weights choose among what was found already.
+
+    They are drawn towards the starting weights, so the lists of those are among the choices.
+    """
+    assert result.dev
+    errors = result.lists.truth.by(result.metric)
+    if not (search := result.search):
+        return retune(result.dev, result.nbest, errors, seed)
+    searcher, whole = search.searcher, search.tuned[0]
+    lists = searcher.union([searcher.start, *(each.search for each in search.tuned)])
+    luck = retune(whole.union, searcher.with_guide(lists), lists.truth.by(result.metric), seed)
+    if len(result.scorers) == 1:
+        return luck
+    # The other models are tuned after the search, and their luck adds to its own.
+    second = retune(whole.dev, result.nbest, errors, seed)
+    return replace(second, rates=second.rates + luck.rates - luck.rates.mean())
 
 
 def tuning_variance(difference: float, system: Retuned, baseline: Retuned) -> Variance:

@@ -70,6 +70,25 @@ class HotwordSummary(HotwordCounts):
     first_pass: HotwordCounts
 
 
+@dataclass
+class SearchSummary:
+    """How logits or lattices were searched."""
+
+    list_size: int
+    beam: float | None
+    rounds: int
+    """The searches of the dev set that tuning took, or 0."""
+    rounds_by_fold: list[int]
+    dev_rates: list[float]
+    """The error rate on the tuning set in each round. It is not a held-out result."""
+    outcome: str | None
+    """What won on the tuning set: `tuned`, `starting weights` or `first pass`."""
+    weights: dict[str, float]
+    pyctcdecode: dict[str, float] | None
+    flashlight: dict[str, float] | None
+    """The weights in that decoder's names and units, for logits."""
+
+
 @dataclass(kw_only=True)
 class System(ModelFacts):
     """Language models, with weights that never saw the references they are judged on."""
@@ -98,6 +117,7 @@ class System(ModelFacts):
     cer_by_lm_weight: list[tuple[float, float]] | None
     edits: EditSummary | None = None
     hotwords: HotwordSummary | None = None
+    search: SearchSummary | None = None
 
     @property
     def rate(self) -> float:

@@ -22,6 +22,7 @@ def render_markdown(result: Comparison) -> str:
         escape(result.perplexity_note),
     ]
     for title, table in (
+        ("Search", tables.searches(result)),
         ("Edits", tables.edits_by_source(result)),
         ("Hotwords", tables.hotwords(result)),
     ):

@@ -1,7 +1,7 @@
 """The report's tables as cells of plain text, shared by the screen, Markdown and HTML."""
 
 from rescore.report.cells import ABSENT, Table, as_csv, interval, number, p_value, percent, points
-from rescore.report.comparison import Comparison
+from rescore.report.comparison import Comparison, SearchSummary
 
 MAX_EDITS_SHOWN = 5000
 KNOWN = "perplexity (known words)"
@@ -142,6 +142,34 @@ def hotwords(result: Comparison) -> Table:
     return Table(["model", "hotwords found", "recall", "false alarms"], rows)
 
 
+def searches(result: Comparison) -> Table:
+    header = ["model", "rounds", "kept", "list size", "beam", "pyctcdecode", "Flashlight"]
+    rows = [
+        [
+            system.name,
+            rounds(search),
+            search.outcome or ABSENT,
+            f"{search.list_size:,}",
+            number(search.beam, "g"),
+            arguments(search.pyctcdecode),
+            arguments(search.flashlight),
+        ]
+        for system in result.systems
+        if (search := system.search)
+    ]
+    return Table(header, rows).without_empty_columns() if rows else Table(header, rows)
+
+
+def rounds(search: SearchSummary) -> str:
+    low, high = min(search.rounds_by_fold, default=0), max(search.rounds_by_fold, default=0)
+    in_folds = f" ({low if low == high else f'{low} to {high}'} in each fold)" if high else ""
+    return f"{search.rounds}{in_folds}"
+
+
+def arguments(weights: dict[str, float] | None) -> str:
+    return ", ".join(f"{name}={w:.3g}" for name, w in weights.items()) if weights else ABSENT
+
+
 def provenance(result: Comparison) -> Table:
     rows = [
         [each.role, f"{each.path} (sha256 {each.sha256 or 'unknown'})"] for each in result.inputs
@@ -165,9 +193,10 @@ def _setting(value: object) -> str:
 
 
 def method_note(result: Comparison) -> str:
+    searched = any(system.search for system in result.systems)
     return (
         f"{result.utterances:,} utterances and {result.words:,} words, with weights "
         f"{result.tuning}. {result.scope} "
         "The change (in points) and p are against the first pass; Holm's p allows for trying "
         "several models, and p against best for all their pairs and for the luck of tuning."
-    )
+    ) + " Each search finds lists of its own; the oracle is that of the best model's." * searched

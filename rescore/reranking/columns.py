@@ -22,7 +22,16 @@ def name_scorers(lms: Sequence[StrPath | Scorer], lists: Lists) -> dict[str, Sco
     return {next(free): load_scorer(lm) for lm in lms}
 
 
-def check_coverage(scorer: Scorer, texts: Sequence[str], force: bool = False) -> Coverage:
+def guide_among(scorers: Mapping[str, Scorer]) -> str | None:
+    """The column of the first n-gram model, which is the one that guides a search."""
+    from rescore.scorers.ngram import NgramScorer
+
+    return next((name for name, lm in scorers.items() if isinstance(lm, NgramScorer)), None)
+
+
+def check_coverage(
+    scorer: Scorer, texts: Sequence[str], force: bool = False, doubt_unknown: bool = True
+) -> Coverage:
     """Say how the text is adapted to the model, and refuse a model that cannot read it."""
     coverage = scorer.coverage(texts)
     if coverage.problem and not force:
@@ -31,7 +40,7 @@ def check_coverage(scorer: Scorer, texts: Sequence[str], force: bool = False) ->
         notes.info(f"{scorer.name} is given the text {'; '.join(coverage.changes)}")
     if coverage.problem:
         notes.warning(f"{scorer.name}: {coverage.problem}")
-    elif (coverage.oov_rate or 0) > HIGH_OOV_RATE:
+    elif doubt_unknown and (coverage.oov_rate or 0) > HIGH_OOV_RATE:
         notes.warning(f"{scorer.name} does not know {coverage.oov_rate:.0%} of the lists' words")
     return coverage
 

@@ -1,6 +1,6 @@
 """The labelled lists that weights are tuned on, kept so that the tuning can be repeated."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from lmtrain.arrays import Mask
@@ -19,25 +19,53 @@ class DevSet:
     metric: Metric
     use: Mask | None = None
     """The utterances that may be tuned on, by default all."""
+    start: Mapping[str, float] | None = None
+    """Weights to fall back on, if they beat the first pass."""
+
+    @property
+    def first_pass(self) -> dict[str, float]:
+        """Weights that choose the first hypothesis of every list."""
+        decoder = decoder_weights(self.lists.nbest)
+        # Greedy CTC is not always the likeliest text, though it may be on these utterances.
+        greedy = self.lists.origin and len(decoder) == 1
+        exact = decoder and self.lists.order_agreement == 1 and not greedy
+        return decoder if exact else {RANK: 1.0}
+
+    @property
+    def _explained(self) -> bool:
+        """Where the scores do not explain the decoder's order, the order itself is evidence."""
+        return bool(self.lists.origin) or self.lists.order_agreement >= 0.99
+
+    @property
+    def _columns(self) -> list[str]:
+        return [name for name in self.nbest.scores if name != RANK or not self._explained]
+
+    def complete(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """The weights, with 0 for every other column that is tuned."""
+        return dict.fromkeys(self._columns, 0.0) | dict(weights)
+
+    def rate(self, weights: Mapping[str, float]) -> float:
+        picks = self.nbest.best(self.nbest.total(weights))
+        return self.lists.truth.by(self.metric).rate(picks if self.use is None else picks[self.use])
 
     def fit(self) -> dict[str, float]:
-        """Each column's weight. They are the first pass's unless others clearly beat it."""
+        """Each column's weight. Unless others clearly win, it is `start`'s or the first pass's."""
         # SciPy takes longer to import than everything else together.
         from rescore.tuning.tune import tune_columns
 
-        lists, decoder = self.lists, decoder_weights(self.lists.nbest)
-        explained = lists.order_agreement >= 0.99
-        # Where the scores do not explain the decoder's order, the order itself is evidence.
-        columns = [name for name in self.nbest.scores if name != RANK or not explained]
+        decoder, explained = decoder_weights(self.lists.nbest), self._explained
+        start = self.start
+        if start and self.rate(start) >= self.rate({RANK: 1.0}):
+            start = None
         anchors = (n for n in decoder if decoder[n] > 0 and (explained or n == "acoustic"))
         found = tune_columns(
             self.nbest,
-            lists.truth.by(self.metric).errors,
-            columns,
+            self.lists.truth.by(self.metric).errors,
+            self._columns,
             next(anchors, None),
             self.use,
             self.models,
             decoder if explained else {RANK: 1.0},
+            start,
         )
-        first_pass = decoder if decoder and lists.order_agreement == 1 else {RANK: 1.0}
-        return found or dict.fromkeys(columns, 0.0) | first_pass
+        return found or self.complete(start or self.first_pass)

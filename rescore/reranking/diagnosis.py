@@ -30,6 +30,8 @@ def inspect(
         "order_agreement": lists.order_agreement,
         "text": lists.rules.as_dict(),
     }
+    if lists.origin:
+        facts["search"] = lists.origin.limits
     if truth := lists.labels:
         facts |= {
             "first_pass_wer": truth.first_pass_wer,
@@ -56,15 +58,17 @@ def doubts(lists: Lists, metric: Metric) -> list[str]:
     found = []
     counted = lists.truth.by(metric) if lists.labels else None
     single = np.mean(lists.nbest.sizes == 1)
-    if single > 0.9:
+    # A search makes its own lists, and puts the recogniser's answer first whatever its score.
+    given = lists.origin is None
+    if given and single > 0.9:
         found.append(
             f"{single:.0%} of the lists hold one distinct hypothesis, so reranking can gain "
             f"{'nothing' if single == 1 else 'little'}; decode with a real beam "
             "(Whisper's num_return_sequences repeats its best result)"
         )
-    elif counted and 0 < counted.oracle == counted.first_pass:
+    elif given and counted and 0 < counted.oracle == counted.first_pass:
         found.append("no hypothesis beats the first of its list, so reranking can gain nothing")
-    if lists.order_agreement < 0.95:
+    if given and lists.order_agreement < 0.95:
         found.append(
             f"the scores put the decoder's first hypothesis on top in only "
             f"{lists.order_agreement:.0%} of the lists; it may have sorted by score per token, "

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -17,9 +17,13 @@ from rescore.metrics.pairing import Missing, match_utterances
 from rescore.metrics.speakers import Groups, group_by_speaker
 from rescore.metrics.truth import Truth
 from rescore.nbest import NBest
+from rescore.reranking.origin import Origin
 from rescore.reranking.overlap import Marks, mark_utterances
 from rescore.text.error_rule import ErrorRule
 from rescore.text.rules import DEFAULT_RULES, TextRules
+
+if TYPE_CHECKING:
+    from rescore.search.space import SearchSpace
 
 Duplicates = Literal["max", "sum"]
 
@@ -43,6 +47,8 @@ class Lists:
     rules: TextRules
     duplicates: Duplicates
     labels: Truth | None = None
+    origin: Origin | None = None
+    """The logits or lattices, if any. Each list then starts with the recogniser's own answer."""
 
     @property
     def truth(self) -> Truth:
@@ -91,8 +97,10 @@ class Lists:
     @cached_property
     def marks(self) -> Marks:
         """By which each labelled utterance is recognised in another set."""
-        scores = self.nbest.total(decoder_weights(self.nbest))
-        return mark_utterances(self.nbest, self.truth.written, scores)
+        # The rest of a searched list changes with the model, its weights and the list size.
+        nbest = self._padded(self.origin.answers) if self.origin else self.nbest
+        scores = nbest.total(decoder_weights(nbest))
+        return mark_utterances(nbest, self.truth.written, scores, 1 if self.origin else 2)
 
     def fingerprints(self, references: list[str] | None = None) -> list[str]:
         """What `digest` hashes of each utterance."""
@@ -125,6 +133,17 @@ class Lists:
         lists = replace(self, nbest=nbest, texts=texts, rows=self.rows[origins], labels=truth)
         return lists, origins, np.array(chosen, np.int64)
 
+    def with_hypotheses(self, found: NBest) -> "Lists":
+        """These utterances and references, with the lists that a search of `origin` found."""
+        lists = _normalised(self._padded(found), self.rules, self.duplicates)
+        nbest = lists.nbest
+        truth = self.labels and replace(self.labels, decoded=nbest.texts, offsets=nbest.offsets)
+        return replace(lists, labels=truth, origin=self.origin)
+
+    def _padded(self, found: NBest) -> NBest:
+        """With a blank hypothesis for each utterance that has only a reference."""
+        return _with_empty_lists(found, self.nbest.ids[len(found.ids) :])
+
     def under(self, rule: ErrorRule) -> "Lists":
         """The same lists, with their errors counted by `rule`."""
         return replace(self, labels=replace(self.truth, rule=rule))
@@ -146,35 +165,48 @@ def scored_alike(lists: Lists, dev: Lists | None) -> tuple[Lists, Lists | None]:
 
 
 def prepare(
-    nbest: NBest,
+    nbest: "NBest | SearchSpace | Origin",
     references: Mapping[str, str] | None = None,
     *,
     rules: TextRules = DEFAULT_RULES,
     duplicates: Duplicates = "max",
     missing: Missing = "error",
+    list_size: int | None = None,
 ) -> Lists:
     """Normalise lists, merge their duplicates and pair them with references.
 
-    The references default to those that `nbest` carries, if any.
+    The references default to those that `nbest` carries, if any. Logits or lattices give their
+    first pass, and are searched for `list_size` hypotheses an utterance when a model is tried.
     """
     if duplicates not in ("max", "sum"):
         raise InputError(f"duplicates must be max or sum, not {duplicates!r}")
+    origin = None
+    if not isinstance(nbest, NBest):
+        origin = nbest if isinstance(nbest, Origin) else Origin.of(nbest, list_size)
+        nbest = origin.first_pass
+    elif list_size is not None:
+        raise InputError("list_size is for logits and lattices; N-best lists are used whole")
     _check(nbest)
     references = nbest.references if references is None else references
     absent, extra = match_utterances(references, nbest.ids, missing) if references else ([], [])
     if missing == "delete":
         nbest = _with_empty_lists(nbest, absent)
-    texts, read = rules.apply(nbest.texts), len(nbest.texts)
-    nbest, rows = _merge_duplicates(_with_counts(nbest, texts), texts, duplicates)
-    if len(rows) < read:
-        texts = [texts[row] for row in rows.tolist()]
-    nbest.scores[RANK] = 0.0 - np.log1p(nbest.ranks)
-    lists = Lists(nbest, texts, rows, read, rules, duplicates)
+    lists = replace(_normalised(nbest, rules, duplicates), origin=origin)
+    nbest = lists.nbest
     if references:
         rule = ErrorRule(rules, references.values())
         written = [references.get(name) for name in nbest.ids]
         lists.labels = Truth(rule, written, nbest.texts, nbest.offsets, absent, extra)
     return lists
+
+
+def _normalised(nbest: NBest, rules: TextRules, duplicates: Duplicates) -> Lists:
+    texts, read = rules.apply(nbest.texts), len(nbest.texts)
+    nbest, rows = _merge_duplicates(_with_counts(nbest, texts), texts, duplicates)
+    if len(rows) < read:
+        texts = [texts[row] for row in rows.tolist()]
+    nbest.scores[RANK] = 0.0 - np.log1p(nbest.ranks)
+    return Lists(nbest, texts, rows, read, rules, duplicates)
 
 
 def decoder_weights(nbest: NBest) -> dict[str, float]:

@@ -63,6 +63,10 @@ def summarise(result: Reranking, *, seed: int = 0) -> dict[str, Any]:
             "hotwords": summarise_hotwords(result, result.weights.hotwords),
         }
         report |= {key: asdict(summary) for key, summary in found.items() if summary}
+    if result.search:
+        from rescore.reranking.search_report import summarise_search
+
+        report["search"] = asdict(summarise_search(result.search))
     return report | {
         "changed": int((final.picks != final.nbest.starts).sum()),
         "weights": result.weights.columns,

@@ -18,12 +18,15 @@ Marks = list[tuple[str, ...]]
 """For each utterance, hashes of which any one identifies it."""
 
 
-def mark_utterances(nbest: NBest, references: Sequence[str | None], scores: Floats) -> Marks:
+def mark_utterances(
+    nbest: NBest, references: Sequence[str | None], scores: Floats, shortest: int = 2
+) -> Marks:
     """Hash each reference with its id, and with its hypotheses and the best of their `scores`.
 
     The first survives decoding again, and the second renumbering. A reference that recurs, as a
     voice command does, gets only the second: two sets that are both numbered from zero would
-    share it by chance. So would lists of one hypothesis, which tuning cannot learn from anyway.
+    share it by chance. So would lists of one hypothesis, which tuning cannot learn from anyway,
+    unless they stand for logits or lattices: then `shortest` is 1.
     A reference's case, spacing and ASCII punctuation do not count.
     """
     said = [_bytes((text or "").lower()).translate(None, _IGNORED) for text in references]
@@ -34,7 +37,7 @@ def mark_utterances(nbest: NBest, references: Sequence[str | None], scores: Floa
         keys = []
         if references[index] is not None and uses[said[index]] == 1:
             keys.append(nbest.ids[index])
-        if references[index] is not None and end - start > 1:
+        if references[index] is not None and end - start >= shortest:
             keys.append("\t".join([f"{best[index]:.6g}", *sorted(nbest.texts[start:end])]))
         marks.append(tuple([_hash(said[index] + b"\n" + _bytes(key)) for key in keys]))
     return marks

@@ -1,6 +1,8 @@
-"""Reranking weights as the weights of a search."""
+"""Reranking weights as the weights of a search, and the reverse."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import asdict, fields
 
 from lmtrain.errors import InputError
 from rescore.reranking.model_paths import names_a_plugin
@@ -18,15 +20,25 @@ def guiding_column(weights: Weights) -> str | None:
     return None
 
 
-def search_weights(weights: Weights) -> SearchWeights:
+def search_weights(weights: Weights, guide: str | None = None) -> SearchWeights:
     """The part of `weights` that a search can apply. Other models only rerank what it finds."""
-    columns, lm = weights.columns, guiding_column(weights)
+    columns = weights.search_columns or weights.columns
     if columns.get("acoustic", 0.0) <= 0:
         raise InputError(
             "the weights give `acoustic` no positive weight, so they cannot guide a search; "
             "tune them on logits or lattices with `rescore run`"
         )
-    own = ("acoustic", "first_pass_lm", "word_count", "char_count")
-    names = {name: name for name in own}
-    names |= {f"lm{suffix}": lm + suffix for suffix in ("", "_oov", "_unigram")} if lm else {}
-    return SearchWeights(**{field: columns.get(name, 0.0) for field, name in names.items()})
+    return as_search(columns, guide or guiding_column(weights) or "")
+
+
+def as_search(columns: Mapping[str, float], guide: str) -> SearchWeights:
+    names = (field.name for field in fields(SearchWeights))
+    return SearchWeights(**{name: columns.get(_column(name, guide), 0.0) for name in names})
+
+
+def as_columns(search: SearchWeights, guide: str) -> dict[str, float]:
+    return {_column(name, guide): weight for name, weight in asdict(search).items() if weight}
+
+
+def _column(field: str, guide: str) -> str:
+    return guide + field.removeprefix("lm") if field.startswith("lm") else field

@@ -1,22 +1,22 @@
 """The order of the stages: score, find weights that never saw these references, rerank."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress
-from typing import TYPE_CHECKING, Literal
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.arrays import Floats, Longs
+from lmtrain.arrays import Floats, Longs, Mask
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
 from rescore.metrics.truth import Metric, check_metric
 from rescore.nbest import NBest
 from rescore.reranking.answers import without_answers
-from rescore.reranking.columns import check_coverage, name_scorers, with_columns
+from rescore.reranking.columns import check_coverage, guide_among, name_scorers
 from rescore.reranking.dev_set import DevSet
 from rescore.reranking.lists import (
     DERIVED,
@@ -27,7 +27,7 @@ from rescore.reranking.lists import (
 from rescore.reranking.overlap import among
 from rescore.reranking.selection import order_rows
 from rescore.reranking.settings import check_settings
-from rescore.reranking.untuned import guess_weights
+from rescore.reranking.weighing import Plan, Tuning, weigh
 from rescore.reranking.weights import Weights
 from rescore.scorers import Coverage, Scorer
 from rescore.text.error_rule import ErrorRule
@@ -35,18 +35,7 @@ from rescore.text.error_rule import ErrorRule
 if TYPE_CHECKING:
     from rescore.edits.hotwords import HotwordList
     from rescore.reranking.correction import Correction
-
-Method = Literal["dev", "cross-validation", "saved", "untuned"]
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """Where the weights came from."""
-
-    method: Method
-    description: str
-    held_out: bool = True
-    """False only if saved weights meet utterances that they were tuned on."""
+    from rescore.reranking.rounds import Searched
 
 
 @dataclass
@@ -70,6 +59,8 @@ class Reranking:
     """What `weights` were tuned on, unless they were saved or guessed."""
     correction: "Correction | None" = None
     """The edits made to the chosen rows. `best`, `reranked` and `final` have them."""
+    search: "Searched | None" = None
+    """How `lists` were found, if logits or lattices were searched."""
 
     @cached_property
     def final(self) -> "Reranking":
@@ -130,97 +121,94 @@ def rerank(
     `force` accepts a model that seems unable to read the lists, or is not the weights' own.
     `expand` also edits the best hypotheses; by default, only if `weights` were tuned so.
     `hotwords` are phrases to expect, or a file of them. They add to those of `weights`.
+    Logits and lattices are searched with the first n-gram model, and tuned in rounds.
     """
     if dev is not None and weights is not None:
         raise InputError("give either dev lists to tune on or saved weights, not both")
     metric = metric or (weights.metric if weights else "wer")
     check_metric(metric)
-    lists, dev = without_answers(*scored_alike(lists, dev))
+    lists, dev = scored_alike(lists, dev)
+    if not lists.origin:
+        lists, dev = without_answers(lists, dev)
     unseen = None if dev is None else _usable_dev(dev, lists)
     scorers = weights.scorers(lms, force) if weights else name_scorers(lms, lists)
     force = force or bool(weights and weights.force_lm)
-    coverage = {name: check_coverage(lm, lists.texts, force) for name, lm in scorers.items()}
-    nbest = with_columns(lists, scorers)
+    guide = guide_among(scorers) if lists.origin else None
+    # Greedy CTC misspells many words, which is no fault of the model.
+    texts = lists.context.heard if guide else lists.texts
+    coverage = {name: check_coverage(lm, texts, force, not guide) for name, lm in scorers.items()}
+    phrases = _phrases(hotwords)
 
-    folds = tuned_on = None
+    plan = _plan(lists, dev, unseen, weights, metric, bool(guide))
     if weights:
-        weights, tuning = weights.for_models(scorers), _reuse(weights, lists)
-    elif dev is not None and unseen is not None:
-        tuned_on = DevSet(dev, with_columns(dev, scorers), scorers, metric, unseen)
-        weights = tune(dev, tuned_on.nbest, scorers, metric, unseen)
-        tuning = Tuning(
-            "dev", f"tuned on {int((unseen & dev.truth.scored).sum()):,} dev utterances"
-        )
-    elif lists.labels and lists.labels.scored.sum() > 1:
-        tuned_on = DevSet(lists, nbest, scorers, metric)
-        weights = tune(lists, nbest, scorers, metric)
-        folds = lists.folds
-        unit = lists.groups.unit
-        tuning = Tuning("cross-validation", f"cross-validated by {unit} in {folds.max() + 1} folds")
-        notes.info(f"no separate dev set: each figure is {tuning.description}")
-    else:
-        weights = _untuned(lists, nbest, scorers)
-        tuning = Tuning("untuned", "not tuned, but guessed from how the scores agree")
-        notes.warning(f"the weights are {tuning.description}; give --dev and --dev-ref to tune")
+        weights = weights.for_models(scorers)
+    if guide:
+        # Only a search needs its kernels.
+        from rescore.reranking.search_stage import search_and_weigh
 
-    weights = replace(weights, force_lm=any(each.problem for each in coverage.values()))
+        weighed = search_and_weigh(lists, scorers, guide, plan, weights, phrases)
+    else:
+        weighed = weigh(lists, scorers, plan, weights)
+
+    lists, nbest = weighed.lists, weighed.nbest
+    weights = replace(weighed.weights, force_lm=any(each.problem for each in coverage.values()))
     totals, log_posteriors = weights.score(nbest)
-    if folds is not None:
-        for fold in range(folds.max() + 1):
-            rows = np.repeat(folds == fold, nbest.sizes)
-            held_out = tune(lists, nbest, scorers, metric, folds != fold).score(nbest)
-            totals[rows], log_posteriors[rows] = (column[rows] for column in held_out)
+    for fold, held_out in enumerate(weighed.by_fold):
+        rows = np.repeat(lists.folds == fold, nbest.sizes)
+        totals[rows], log_posteriors[rows] = (column[rows] for column in held_out.score(nbest))
     tokens = None
     if mbr:
         rule = lists.truth.rule if lists.labels else ErrorRule(lists.rules)
         tokens = weights.risk_tokens(lists, rule, metric)
     order = order_rows(nbest, totals, log_posteriors, tokens)
-    result = Reranking(
-        lists, nbest, totals, order, weights, tuning, scorers, coverage, mbr, metric, tuned_on
-    )
+    chosen = (lists, nbest, totals, order, weights, plan.tuning, scorers, coverage, mbr, metric)
+    result = Reranking(*chosen, dev=weighed.dev, search=weighed.search)
     if not (expand or hotwords or weights.edits or weights.hotwords):
         return result
-    from rescore.edits.hotwords import read_hotwords
     from rescore.reranking.correction import correct
 
-    return correct(result, expand, read_hotwords(hotwords))
+    return correct(result, expand, phrases)
 
 
-def tune(
+def _phrases(hotwords: "HotwordList") -> list[str]:
+    if not hotwords:
+        return []
+    from rescore.edits.hotwords import read_hotwords
+
+    return read_hotwords(hotwords)
+
+
+def _plan(
     lists: Lists,
-    nbest: NBest,
-    scorers: Mapping[str, Scorer],
-    metric: Metric = "wer",
-    use: NDArray[np.bool_] | None = None,
-) -> Weights:
-    """Tune on labelled lists, or those in `use`. `nbest` is the lists with the models' columns."""
-    # SciPy takes longer to import than everything else together.
-    from rescore.tuning.tune import posterior_scale
-
-    found = DevSet(lists, nbest, scorers, metric, use).fit()
-    scale = posterior_scale(nbest, lists.truth.by(metric).errors, nbest.total(found), use)
-    # New lists must be scored alike, whatever their own references show.
-    rules = (
-        replace(lists.rules, language=lists.rules.language or "tr")
-        if lists.truth.rule.turkish
-        else lists.rules
-    )
-    marks = lists.marks if use is None else compress(lists.marks, use)
-    return Weights(
-        found,
-        {},
-        scale,
-        rules,
-        lists.duplicates,
-        lists.digest,
-        metric,
-        reading=lists.nbest.reading,
-        tuning_marks=" ".join(chain.from_iterable(marks)),
-    ).for_models(scorers)
+    dev: Lists | None,
+    unseen: Mask | None,
+    weights: Weights | None,
+    metric: Metric,
+    searching: bool,
+) -> Plan:
+    if weights:
+        return Plan(_reuse(weights, lists), metric)
+    if dev is not None and unseen is not None:
+        description = f"tuned on {int((unseen & dev.truth.scored).sum()):,} dev utterances"
+        return Plan(Tuning("dev", description), metric, dev, [unseen])
+    if lists.labels and lists.labels.scored.sum() > 1:
+        folds = range(lists.folds.max() + 1)
+        description = f"cross-validated by {lists.groups.unit} in {len(folds)} folds"
+        notes.info(f"no separate dev set: each figure is {description}")
+        uses = [None, *(lists.folds != fold for fold in folds)]
+        return Plan(Tuning("cross-validation", description), metric, lists, uses)
+    how = "the search's usual ones" if searching else "guessed from how the scores agree"
+    notes.warning(f"the weights are not tuned, but {how}; give --dev and --dev-ref to tune")
+    return Plan(Tuning("untuned", f"not tuned, but {how}"), metric)
 
 
 def _usable_dev(dev: Lists, lists: Lists) -> NDArray[np.bool_] | None:
     """The dev utterances that are not being scored, or None if that leaves under half."""
+    if bool(dev.origin) != bool(lists.origin):
+        raise InputError(
+            "weights for a search must be tuned on a search, and weights for lists on lists; give "
+            "logits or lattices on both sides, or make lists of them with `rescore convert`"
+        )
     ours, theirs = (set(each.nbest.scores) - set(DERIVED) for each in (lists, dev))
     if ours != theirs:
         raise InputError(
@@ -250,10 +238,3 @@ def _reuse(weights: Weights, lists: Lists) -> Tuning:
         notes.warning(f"the weights were {description}; drop --weights to cross-validate")
         return Tuning("saved", description, held_out=False)
     return Tuning("saved", "saved from an earlier tuning")
-
-
-def _untuned(lists: Lists, nbest: NBest, scorers: Mapping[str, Scorer]) -> Weights:
-    columns = guess_weights(lists.nbest, {name: nbest.scores[name] for name in scorers})
-    return Weights(
-        columns, {}, 1.0, lists.rules, lists.duplicates, reading=lists.nbest.reading
-    ).for_models(scorers)

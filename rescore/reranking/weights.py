@@ -59,6 +59,10 @@ class Weights:
     hotwords: list[str] = field(default_factory=list, repr=False)
     hotword_weights: dict[str, float] = field(default_factory=dict)
     """Empty unless they were fitted on a dev set."""
+    search_columns: dict[str, float] = field(default_factory=dict)
+    """The weights with which to search, where they are not `columns`."""
+    search_limits: dict[str, float] = field(default_factory=dict)
+    """The `list_size` and `beam` of the search that was tuned."""
 
     def __post_init__(self) -> None:
         self.columns = {name: _number(name, weight) for name, weight in self.columns.items()}
@@ -200,8 +204,8 @@ class Weights:
             "tuned_on": self.tuned_on,
             "tuning_marks": self.tuning_marks,
         }
-        extras = {name: getattr(self, name) for name in ("hotwords", "hotword_weights", "edits")}
-        saved |= {name: value for name, value in extras.items() if value}
+        extras = ("search_columns", "search_limits", "hotwords", "hotword_weights", "edits")
+        saved |= {name: getattr(self, name) for name in extras if getattr(self, name)}
         write_text(path, json.dumps(saved, indent=2) + "\n")
 
     @classmethod
@@ -278,8 +282,14 @@ def _parse(saved: Any) -> Weights:
         force_lm=_field(saved, "force_lm", False),
         edits=_field(saved, "edits", {}),
         hotwords=hotwords,
-        hotword_weights={k: _number(k, v) for k, v in _field(saved, "hotword_weights", {}).items()},
+        hotword_weights=_numbers(saved, "hotword_weights"),
+        search_columns=_numbers(saved, "search_columns"),
+        search_limits=_numbers(saved, "search_limits"),
     )
+
+
+def _numbers(saved: dict[str, Any], key: str) -> dict[str, float]:
+    return {name: _number(name, value) for name, value in _field(saved, key, {}).items()}
 
 
 def _parse_reading(saved: dict[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,7 @@ def tune_columns(
     use: NDArray[np.bool_] | None = None,
     trusted: Collection[str] = (),
     first_pass: Mapping[str, float] | None = None,
+    incumbent: Mapping[str, float] | None = None,
 ) -> dict[str, float] | None:
     """Weights for `columns`, or None unless they clearly beat each list's first hypothesis.
 
@@ -64,7 +65,8 @@ def tune_columns(
     never negative, which can pay on a few lists but not on the next ones, and is 1 if positive.
     The penalty draws it and the `trusted` columns to a positive weight, and the rest to zero.
     The result is shrunk towards `first_pass`, by default `anchor` alone: a gain on a few lists
-    says little about the next ones.
+    says little about the next ones. `incumbent` weights take the first pass's place, both as
+    what must be beaten and as what the result is shrunk towards.
     """
     problem = _pose(nbest, errors, {name: nbest.scores[name] for name in columns}, use)
     if problem is None:
@@ -74,13 +76,14 @@ def tune_columns(
     prior = np.array(believed) * problem.features.any(axis=1)
     weights = _minimise_expected_errors(problem, floors, prior)
     weights = _line_searches(problem, weights, floors)
-    z = _deviations(problem.errors[problem.offsets[:-1]] - problem.chosen_errors(weights))
-    if z < 1:
-        return None
-    first_pass = first_pass or {anchor or "": 1.0}
+    first_pass = incumbent or first_pass or {anchor or "": 1.0}
     start = np.array([first_pass.get(name, 0.0) for name in columns]) * problem.spreads
     start *= problem.features.any(axis=1)
     start *= PRIOR / (spread(start @ problem.features, problem.offsets) or 1.0)
+    before = problem.chosen_errors(start) if incumbent else problem.errors[problem.offsets[:-1]]
+    z = _deviations(before - problem.chosen_errors(weights))
+    if z < 1:
+        return None
     weights = start + (weights - start) * min(1.0, z / SURE)
     raw = dict(zip(columns, (weights / problem.spreads).tolist(), strict=True))
     unit = raw.get(anchor or "") or 1.0
