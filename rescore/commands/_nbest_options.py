@@ -1,13 +1,19 @@
 """The options for reading N-best lists, which several commands share."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING, Any
 
 from lmtrain.errors import InputError
+from rescore.commands._search_options import add_search_options, read_origin, search_options
 
 if TYPE_CHECKING:
     from lmtrain.runtime.files import StrPath
     from rescore.nbest import NBest
+    from rescore.reranking.origin import Origin
+    from rescore.reranking.weights import Weights
+
+INPUT_HELP = "a file or folder of N-best lists, logits or lattices"
 
 
 def add_nbest_options(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +40,7 @@ def add_nbest_options(parser: argparse.ArgumentParser) -> None:
         metavar="HEADER=ROLE",
         help="give a CSV column a role: id, text, rank, ref, speaker, ignore or a score's name",
     )
+    add_search_options(parser)
     add_transcript_options(parser)
 
 
@@ -81,13 +88,40 @@ def check_inherited(inherited: list[str], saved: dict[str, Any], nbest: "NBest")
         )
 
 
-def read_lists(args: argparse.Namespace, nbest: "StrPath", ref: "StrPath | None" = None) -> "NBest":
-    """Read lists as the options say. Pass `ref` here and take the result's `references`:
-    formats without ids need it, and ids with speaker prefixes are matched."""
+def read_lists(
+    args: argparse.Namespace,
+    path: "StrPath",
+    ref: "StrPath | None" = None,
+    saved: "Weights | None" = None,
+) -> "tuple[NBest, Origin | None]":
+    """Read lists as the options say, or the first pass of logits or lattices and their origin.
+
+    Pass `ref` here and take the result's `references`: formats without ids need it, and ids with
+    speaker prefixes are matched.
+    """
+    if flags := search_options(args):
+        if not os.path.exists(path) and path != "-":
+            raise InputError(f"{path}: no such file or folder")
+        fault = InputError(
+            f"{path}: {flags[0]} is for logits (.npy, .npz) and lattices, and this holds neither; "
+            "drop it, or name a lattice --format"
+        )
+    else:
+        # Lists are tried first, so that they never wait for the code of the searches to load.
+        try:
+            return _read_nbest(args, path, ref), None
+        except InputError as error:
+            fault = error
+    if origin := read_origin(args, path, ref, saved):
+        return origin.first_pass, origin
+    raise fault
+
+
+def _read_nbest(args: argparse.Namespace, path: "StrPath", ref: "StrPath | None") -> "NBest":
     from rescore.formats import read_nbest
 
     return read_nbest(
-        nbest,
+        path,
         args.format,
         ref=ref,
         ref_format=args.ref_format,

@@ -10,6 +10,7 @@ from rescore.commands._nbest_options import add_nbest_options, read_lists
 
 if TYPE_CHECKING:
     from rescore.reranking.lists import Lists
+    from rescore.reranking.weights import Weights
     from rescore.text.rules import TextRules
 
 
@@ -102,18 +103,22 @@ def text_rules(args: argparse.Namespace, saved: "TextRules | None" = None) -> "T
 
 
 def load_lists(
-    args: argparse.Namespace, nbest: str, ref: str | None, rules: "TextRules | None" = None
+    args: argparse.Namespace,
+    nbest: str,
+    ref: str | None,
+    rules: "TextRules | None" = None,
+    saved: "Weights | None" = None,
 ) -> "Lists":
     """Read and prepare lists as the options say."""
     from rescore.reranking.lists import prepare
 
-    raw = read_lists(args, nbest, ref)
+    raw, origin = read_lists(args, nbest, ref, saved)
     if args.utt2spk:
         raw.speakers = read_speakers(args.utt2spk, args.encoding, raw.ids)
     rules = rules or text_rules(args)
     try:
         return prepare(
-            raw,
+            origin or raw,
             rules=rules,
             duplicates=args.duplicates or "max",
             missing=args.missing,

@@ -6,6 +6,7 @@ from typing import Any
 
 from lmtrain.errors import InputError
 from rescore.commands._edit_options import add_edit_options, given_hotwords
+from rescore.commands._nbest_options import INPUT_HELP
 from rescore.commands._options import (
     add_command,
     add_list_options,
@@ -23,7 +24,7 @@ def add_parser(subparsers: Any) -> None:
         "rescore compare test.jsonl --ref test.ref --dev dev.jsonl --dev-ref dev.ref "
         "--train text.txt -o out",
     )
-    parser.add_argument("nbest", metavar="NBEST", help="a file or folder of N-best lists")
+    parser.add_argument("nbest", metavar="NBEST", help=INPUT_HELP)
     parser.add_argument("--ref", help="references, unless the lists carry them")
     parser.add_argument("--dev", metavar="NBEST", help="lists to tune on (default: cross-validate)")
     parser.add_argument("--dev-ref", metavar="REF", help="references for --dev")
@@ -84,6 +85,7 @@ def run(args: argparse.Namespace) -> None:
         "dev lists": args.dev,
         "dev references": args.dev_ref,
         "word ids": args.words,
+        "tokens": args.tokens,
         "word map": args.word_map,
         "hotwords": args.hotwords,
         **{f"speakers {n}": path for n, path in enumerate(args.utt2spk, 1)},

@@ -5,7 +5,7 @@ from typing import Any
 
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
-from rescore.commands._nbest_options import add_nbest_options, read_lists
+from rescore.commands._nbest_options import INPUT_HELP, add_nbest_options, read_lists
 from rescore.commands._options import add_command, check_standard_input
 
 
@@ -17,7 +17,7 @@ def add_parser(subparsers: Any) -> None:
         "rescore convert exp/decode_test -o test.jsonl\n"
         "  rescore convert out/nbest.jsonl -o best.trn",
     )
-    parser.add_argument("nbest", metavar="NBEST", help="a file or folder of N-best lists")
+    parser.add_argument("nbest", metavar="NBEST", help=INPUT_HELP)
     parser.add_argument(
         "-o",
         "--output",
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output}: the name must end in .jsonl, .txt or .trn")
     check_standard_input(args.nbest, args.ref)
     folder = [file.path for file in Source(args.nbest).files]
-    check_outputs([args.output], [*folder, args.ref, args.words])
-    nbest = read_lists(args, args.nbest, args.ref)
+    check_outputs([args.output], [*folder, args.ref, args.words, args.tokens])
+    nbest, _ = read_lists(args, args.nbest, args.ref)
     if args.ref:
         match_utterances(nbest.references, nbest.ids, "skip")
     if name.endswith((".jsonl", ".json")):

@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import Any
 
+from rescore.commands._nbest_options import INPUT_HELP
 from rescore.commands._options import (
     add_command,
     add_list_options,
@@ -19,7 +20,7 @@ def add_parser(subparsers: Any) -> None:
         "show how N-best lists are read and how a model fits them",
         "rescore inspect exp/decode_test --ref test.ref --lm lm.bin",
     )
-    parser.add_argument("nbest", metavar="NBEST", help="a file or folder of N-best lists")
+    parser.add_argument("nbest", metavar="NBEST", help=INPUT_HELP)
     parser.add_argument("--ref", help="references, for the first-pass and oracle WER")
     parser.add_argument(
         "--lm", action="append", default=[], metavar="MODEL", help="for its unknown-word rate"
@@ -57,6 +58,10 @@ def _describe(facts: dict[str, Any]) -> str:
             f"{facts['hypotheses_per_list']:.1f} a list, {facts['distinct_per_list']:.1f} distinct",
         ),
     ]
+    if limits := facts.get("search"):
+        rows.append(
+            ("search", ", ".join(f"{k.replace('_', ' ')} {v:g}" for k, v in limits.items()))
+        )
     if "oracle_wer" in facts:
         metric = facts["metric"]
         label = "" if facts["label"] == metric.upper() else f" ({facts['label']})"

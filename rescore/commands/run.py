@@ -10,7 +10,7 @@ from typing import Any
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from rescore.commands._edit_options import add_edit_options, given_hotwords
-from rescore.commands._nbest_options import check_inherited, inherit_reading
+from rescore.commands._nbest_options import INPUT_HELP, check_inherited, inherit_reading
 from rescore.commands._options import (
     add_command,
     add_list_options,
@@ -28,7 +28,7 @@ def add_parser(subparsers: Any) -> None:
         "rescore run test.jsonl --ref test.ref --dev dev.jsonl --dev-ref dev.ref --lm lm.bin -o out"
         "\n  rescore run new.jsonl --weights out/weights.json -o new",
     )
-    parser.add_argument("nbest", metavar="NBEST", help="a file or folder of N-best lists")
+    parser.add_argument("nbest", metavar="NBEST", help=INPUT_HELP)
     parser.add_argument(
         "--lm",
         action="append",
@@ -67,9 +67,10 @@ def run(args: argparse.Namespace) -> None:
     rules = text_rules(args, weights.rules if weights else None)
     inherited = inherit_reading(args, weights.reading) if weights else []
     args.duplicates = args.duplicates or (weights.duplicates if weights else None)
-    lists = load_lists(args, args.nbest, args.ref, rules)
+    lists = load_lists(args, args.nbest, args.ref, rules, weights)
     if weights:
-        check_inherited(inherited, weights.reading, lists.nbest)
+        if not lists.origin:
+            check_inherited(inherited, weights.reading, lists.nbest)
         weights = replace(
             weights, rules=rules, duplicates=lists.duplicates, reading=lists.nbest.reading
         )
@@ -104,7 +105,7 @@ def _check_usage(args: argparse.Namespace) -> None:
         raise InputError("--seed must not be negative")
     output = Path(args.output)
     inputs = [args.nbest, args.ref, args.dev, args.dev_ref, args.weights, args.words]
-    inputs += [*args.lm, *args.utt2spk, args.word_map, args.hotwords]
+    inputs += [*args.lm, *args.utt2spk, args.word_map, args.hotwords, args.tokens]
     check_standard_input(*inputs)
     check_outputs([output / name for name in FILES + ANALYSIS_FILES], inputs)
 
@@ -143,8 +144,27 @@ def _describe(report: dict[str, Any], folder: str) -> str:
         f"weights         {weights}",
         f"{'':16}{report['tuning']['description']}",
     ]
+    lines += _describe_search(report)
     lines += [f"{model['column']:16}{model['lm']}" for model in report["models"]]
     return "\n".join([*lines, f"written to      {folder}"])
+
+
+def _describe_search(report: dict[str, Any]) -> list[str]:
+    from rescore.report import tables
+    from rescore.report.comparison import SearchSummary
+
+    if "search" not in report:
+        return []
+    search = SearchSummary(**report["search"])
+    line = f"search          lists of {search.list_size:,}"
+    if search.beam is not None:
+        line += f", beam {search.beam:g}"
+    if search.rounds:
+        line += f"; rounds of tuning: {tables.rounds(search)}"
+    if search.outcome not in (None, "tuned"):
+        line += f"; nothing clearly beat the {search.outcome}"
+    peers = {"pyctcdecode": search.pyctcdecode, "Flashlight": search.flashlight}
+    return [line, *(f"{name:16}{tables.arguments(w)}" for name, w in peers.items() if w)]
 
 
 def _describe_edits(report: dict[str, Any]) -> list[str]:
