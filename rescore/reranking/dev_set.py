@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from lmtrain.arrays import Mask
+from lmtrain.arrays import Longs, Mask
 from rescore.metrics.truth import Metric
 from rescore.nbest import NBest
 from rescore.reranking.lists import RANK, Lists, decoder_weights
@@ -44,9 +44,16 @@ class DevSet:
         """The weights, with 0 for every other column that is tuned."""
         return dict.fromkeys(self._columns, 0.0) | dict(weights)
 
-    def rate(self, weights: Mapping[str, float]) -> float:
+    def _picks(self, weights: Mapping[str, float]) -> Longs:
         picks = self.nbest.best(self.nbest.total(weights))
-        return self.lists.truth.by(self.metric).rate(picks if self.use is None else picks[self.use])
+        return picks if self.use is None else picks[self.use]
+
+    def errors(self, weights: Mapping[str, float]) -> Longs:
+        """Those of each utterance in `use`."""
+        return self.lists.truth.by(self.metric).errors[self._picks(weights)]
+
+    def rate(self, weights: Mapping[str, float]) -> float:
+        return self.lists.truth.by(self.metric).rate(self._picks(weights))
 
     def fit(self) -> dict[str, float]:
         """Each column's weight. Unless others clearly win, it is `start`'s or the first pass's."""

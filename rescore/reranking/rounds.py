@@ -1,41 +1,74 @@
-"""Tuning a search, as in minimum error rate training (Och, 2003).
+"""Tuning a search in rounds, as in minimum error rate training. A round is one search.
 
 1. Search with the starting weights.
-2. Tune on the union of all lists so far, which shows where earlier weights went astray.
-3. Stop unless the new weights make fewer errors on that union than the best so far.
-4. Search with them, and go to 2.
+2. Make the language scores √2 times as strong, or else as weak, for as long as that helps. Lists
+   understate this gain, since a stronger model finds words that they do not hold.
+3. Tune on the union of all lists so far, which shows where earlier weights went astray.
+4. Search with the new weights and go to 3, unless they have been tried.
 
-The best weights are those whose own search made the fewest errors. The first pass competes too, and
-an earlier round wins a tie. Only the guiding model takes part. The others are tuned afterwards, on
-the best round's lists.
+The best weights are those whose own search made the fewest errors. They must clearly beat the
+starting weights, or the first pass if that is no worse. Only the guiding model takes part. The
+others are tuned afterwards, on the winner's lists.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from lmtrain.arrays import Mask
+from lmtrain.arrays import Longs, Mask
 from rescore.metrics.truth import Metric
 from rescore.reranking.dev_set import DevSet
-from rescore.reranking.lists import Lists, decoder_weights
+from rescore.reranking.lists import RANK, Lists, decoder_weights
 from rescore.reranking.searcher import Searcher
 from rescore.reranking.searching import as_columns, as_search
+from rescore.reranking.steps import REACH, START, Point, descend, is_clear, scaled, weights_at
 from rescore.search.space import SearchWeights
 
-MAX_ROUNDS = 6
+MAX_STRIDES, MAX_TUNINGS = 8, 4
+"""The most rounds of step 2 in one direction, and of step 4."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found(DevSet):
+    """What some searches found, with the columns of the one model that guided them."""
+
+    starting: SearchWeights
+
+    def columns_at(self, point: Point) -> dict[str, float]:
+        (guide,) = self.models
+        return as_columns(weights_at(self.starting, point), guide)
+
+    def errors_at(self, point: Point) -> Longs:
+        return self.errors(self.columns_at(point))
+
+    def descend(self, centre: Point, frozen: Collection[str] = (), reach: int = REACH) -> Point:
+        absent = {"first_pass_lm"} - self.nbest.scores.keys()
+        return descend(self.errors_at, centre, {*frozen, *absent}, reach)
+
+    def fit(self) -> dict[str, float]:
+        """What the rounds would give if they could find nothing new."""
+        best = self.descend(START, reach=MAX_TUNINGS * REACH)
+        errors = {point: self.errors_at(point) for point in (START, best)}
+        winner = _winner(best, errors, self.errors({RANK: 1.0}))
+        return self.complete(self.first_pass if winner is None else self.columns_at(winner))
 
 
 @dataclass(frozen=True)
 class TunedSearch:
+    point: Point | None
+    """None if the first pass won."""
     search: SearchWeights
     columns: dict[str, float]
     """The weights that rank what `search` finds."""
     dev: DevSet
     """What `search` finds in the dev set, with every model's columns."""
-    union: DevSet
-    """What all rounds found, with the guide's columns."""
+    union: Found
+    """What all rounds found."""
     rates: list[float]
     """The dev error rate of each round."""
-    outcome: str
-    """`tuned`, `starting weights` or `first pass`: what won."""
+
+    @property
+    def outcome(self) -> str:
+        return {None: "first pass", START: "starting weights"}.get(self.point, "tuned")
 
 
 @dataclass(frozen=True)
@@ -51,35 +84,50 @@ class Searched:
 
 def tune_search(searcher: Searcher, metric: Metric, use: Mask | None = None) -> TunedSearch:
     """Only the references of the utterances in `use` are seen."""
-    guide, start = searcher.guide, as_columns(searcher.start, searcher.guide)
+    guide, start = searcher.guide, searcher.start
+    errors: dict[Point, Longs] = {}
+    rates: list[float] = []
 
-    def dev_set(lists: Lists) -> DevSet:
-        return DevSet(lists, searcher.with_guide(lists), [guide], metric, use, start)
+    def found(lists: Lists) -> Found:
+        return Found(lists, searcher.with_guide(lists), [guide], metric, use, starting=start)
 
-    union = dev_set(searcher.first_pass)
-    best, outcome = union.first_pass, "first pass"
-    lowest, rates = union.rate(best), []
-    tried: list[SearchWeights] = []
-    columns = start
-    while True:
-        tried.append(as_search(columns, guide))
-        rates.append(dev_set(searcher.lists(tried[-1:])).rate(columns))
-        if rates[-1] < lowest:
-            best, lowest = columns, rates[-1]
-            outcome = "tuned" if len(rates) > 1 else "starting weights"
-        union = dev_set(searcher.union(tried))
-        columns = union.fit()
-        if (
-            len(tried) == MAX_ROUNDS
-            or columns.get("acoustic", 0.0) <= 0
-            or as_search(columns, guide) in tried
-            or union.rate(columns) >= union.rate(best)
-        ):
+    def union() -> Found:
+        return found(searcher.union([weights_at(start, point) for point in errors]))
+
+    def try_out(point: Point) -> Point:
+        """Search there, and return the best point so far."""
+        lists = found(searcher.lists([weights_at(start, point)]))
+        errors[point] = lists.errors_at(point)
+        rates.append(lists.rate(lists.columns_at(point)))
+        return min(errors, key=lambda each: errors[each].sum())
+
+    best = try_out(START)
+    for stride in (2, -2):
+        for count in range(1, MAX_STRIDES + 1):
+            point = scaled(START, count * stride)
+            if (best := try_out(point)) != point:
+                break
+        if best != START:
             break
+    pool = union()
+    for _ in range(MAX_TUNINGS):
+        if (point := pool.descend(best)) in errors:
+            break
+        best, pool = try_out(point), union()
 
-    plain = decoder_weights(searcher.first_pass.nbest)
-    search = as_search(plain if outcome == "first pass" else best, guide)
+    winner = _winner(best, errors, pool.errors({RANK: 1.0}))
+    if winner is None:
+        search, columns = as_search(decoder_weights(pool.nbest), guide), pool.first_pass
+    else:
+        search, columns = weights_at(start, winner), pool.columns_at(winner)
     lists = searcher.lists([search])
-    dev = DevSet(lists, searcher.with_all(lists), searcher.scorers, metric, use, best)
-    columns = dev.fit() if len(searcher.scorers) > 1 else dev.complete(best)
-    return TunedSearch(search, columns, dev, union, rates, outcome)
+    dev = DevSet(lists, searcher.with_all(lists), searcher.scorers, metric, use, columns)
+    columns = dev.fit() if len(searcher.scorers) > 1 else dev.complete(columns)
+    return TunedSearch(winner, search, columns, dev, pool, rates)
+
+
+def _winner(best: Point, errors: dict[Point, Longs], first_pass: Longs) -> Point | None:
+    """None stands for the first pass."""
+    if errors[START].sum() < first_pass.sum():
+        return best if is_clear(errors[START], errors[best]) else START
+    return best if is_clear(first_pass, errors[best]) else None

@@ -1,13 +1,14 @@
 """What the reports say of a search."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from rescore.report.comparison import SearchSummary
-from rescore.reranking.lists import CHAR_COUNT
 from rescore.reranking.rounds import Searched
-from rescore.reranking.searching import as_search
+from rescore.reranking.steps import START, scaled, weights_at
 from rescore.search.ctc import CtcLogits, peer_weights
 from rescore.search.space import SearchWeights
+
+_LACKING = ("lm_unigram", "char_count")
 
 
 def summarise_search(search: Searched) -> SearchSummary:
@@ -32,13 +33,9 @@ def _for_peers(search: Searched) -> SearchWeights | None:
 
     Dropping them would not do: a negative `lm_unigram`, for one, goes with a higher `lm`.
     """
-    guide, weights = search.searcher.guide, search.weights
-    if not (weights.lm_unigram or weights.char_count):
-        return weights
-    if not search.tuned:
+    if not any(getattr(search.weights, name) for name in _LACKING):
+        return search.weights
+    if not (search.tuned and (point := search.tuned[0].point)):
         return None
-    union, lacking = search.tuned[0].union, (f"{guide}_unigram", CHAR_COUNT)
-    scores = {name: column for name, column in union.nbest.scores.items() if name not in lacking}
-    start = {name: w for name, w in (union.start or {}).items() if name not in lacking}
-    columns = replace(union, nbest=replace(union.nbest, scores=scores), start=start).fit()
-    return as_search(columns, guide) if columns.get("acoustic") else None
+    union = search.tuned[0].union
+    return weights_at(union.starting, union.descend(scaled(START, point[0]), _LACKING))

@@ -81,7 +81,7 @@ def tune_columns(
     start *= problem.features.any(axis=1)
     start *= PRIOR / (spread(start @ problem.features, problem.offsets) or 1.0)
     before = problem.chosen_errors(start) if incumbent else problem.errors[problem.offsets[:-1]]
-    z = _deviations(before - problem.chosen_errors(weights))
+    z = deviations(before - problem.chosen_errors(weights))
     if z < 1:
         return None
     weights = start + (weights - start) * min(1.0, z / SURE)
@@ -143,14 +143,14 @@ def _line_searches(problem: Problem, weights: Floats, floors: Floats) -> Floats:
             trial[index] += best_step(scores, slopes, problem.errors, problem.offsets)
             gains = chosen - problem.chosen_errors(trial)
             perfect = len(fewest) >= 10 and gains.any() and (chosen - gains == fewest).all()
-            if trial[index] >= floors[index] and (perfect or _deviations(gains) >= 2):
+            if trial[index] >= floors[index] and (perfect or deviations(gains) >= 2):
                 weights, chosen, moved = trial, chosen - gains, True
         if not moved:
             break
     return weights
 
 
-def _deviations(gains: Floats) -> float:
+def deviations(gains: Floats) -> float:
     """The total, in standard deviations of the same gains with random signs."""
     return float(gains.sum() / (np.sqrt(gains @ gains) or 1.0))
 
