@@ -86,11 +86,11 @@ def test_rounds_find_what_no_first_pass_list_holds(lm):
 
 @pytest.mark.parametrize("others", [[], [GrammarScorer()]])
 def test_a_fold_is_searched_and_ranked_without_its_references(lm, others):
-    space = Sausages(1, 40, lead=0.0)
+    space = Sausages(1, 40, start=0.05, lead=0.0)
     honest = rerank(space.lists(), [lm, *others])
     held_out = honest.lists.folds == 0
     for number in np.flatnonzero(held_out):
-        space.references[space.ids[number]] = space.paths[number][-1][0]
+        space.references[space.ids[number]] = honest.nbest.texts[honest.nbest.starts[number]]
     misled = rerank(space.lists(), [lm, *others])
     assert misled.weights.columns != honest.weights.columns
     ours, theirs = (np.repeat(held_out, each.nbest.sizes) for each in (honest, misled))
