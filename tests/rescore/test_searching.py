@@ -86,7 +86,10 @@ def test_rounds_find_what_no_first_pass_list_holds(lm):
 
 @pytest.mark.parametrize("others", [[], [GrammarScorer()]])
 def test_a_fold_is_searched_and_ranked_without_its_references(lm, others):
-    space = Sausages(1, 40, start=0.05, lead=0.0)
+    space = Sausages(1, 40)
+    # One speaker has most of the utterances, so wrong references in that fold sway any tuning.
+    space.ids = [f"{'a' if n < 28 else 'bcd'[n % 3]}-{n}" for n in range(40)]
+    space.references = dict(zip(space.ids, space.references.values(), strict=True))
     honest = rerank(space.lists(), [lm, *others])
     held_out = honest.lists.folds == 0
     for number in np.flatnonzero(held_out):
@@ -96,7 +99,7 @@ def test_a_fold_is_searched_and_ranked_without_its_references(lm, others):
     ours, theirs = (np.repeat(held_out, each.nbest.sizes) for each in (honest, misled))
     assert list(np.array(honest.nbest.texts)[ours]) == list(np.array(misled.nbest.texts)[theirs])
     assert np.array_equal(honest.totals[ours], misled.totals[theirs])
-    assert len(summarise(honest)["search"]["rounds_by_fold"]) == 5
+    assert len(summarise(honest)["search"]["rounds_by_fold"]) == 4
 
 
 def test_starting_weights_stand_if_they_beat_the_first_pass_and_tuning_does_not_beat_them(lm):
