@@ -1,3 +1,5 @@
+import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rescore.experiment.demo import EXAMPLE
+from tests.rescore.toys import sentence, write_logits
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 PARTS = {
@@ -30,3 +33,22 @@ def test_a_recipe_prints_its_table_and_skips_finished_stages(tmp_path, recipe):
     assert run() == first
     (tmp_path / names[-1]).write_text("\n".join(lines[-100:]))
     assert run()[0] != first[0]
+
+
+def test_the_earnings_recipe_compares_greedy_lists_and_search(tmp_path):
+    rng = random.Random(0)
+    references = {f"earn{number}": sentence(rng) for number in range(15)}
+    write_logits(tmp_path / "logits", tmp_path / "vocab.json", references)
+    (tmp_path / "text").write_text("".join(f"{k} {v}\n" for k, v in references.items()), "utf-8")
+    (tmp_path / "train.txt").write_text("".join(f"{sentence(rng)}\n" for _ in range(99)), "utf-8")
+    command = [sys.executable, RECIPES / "earnings.py", tmp_path, "-o", tmp_path / "exp"]
+    command += ["--methods", "witten-bell"]
+
+    def run():
+        table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return table, (tmp_path / "exp/search/report.html").stat().st_mtime_ns
+
+    first = run()
+    greedy, _, lists, search, *_ = map(float, re.findall(r"([\d.]+)% \|", first[0]))
+    assert search <= lists < greedy
+    assert run() == first

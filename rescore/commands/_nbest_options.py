@@ -99,22 +99,26 @@ def read_lists(
     Pass `ref` here and take the result's `references`: formats without ids need it, and ids with
     speaker prefixes are matched.
     """
-    if flags := search_options(args):
-        if not os.path.exists(path) and path != "-":
-            raise InputError(f"{path}: no such file or folder")
-        fault = InputError(
-            f"{path}: {flags[0]} is for logits (.npy, .npz) and lattices, and this holds neither; "
-            "drop it, or name a lattice --format"
-        )
-    else:
-        # Lists are tried first, so that they never wait for the code of the searches to load.
+    from lmtrain.runtime.streams import is_stream
+
+    flags, fault = search_options(args), None
+    # Lists are tried first, so that they never wait for the searches' code to load. But piped
+    # references can be read only once.
+    if not flags and not (ref and is_stream(ref)):
         try:
             return _read_nbest(args, path, ref), None
         except InputError as error:
             fault = error
     if origin := read_origin(args, path, ref, saved):
         return origin.first_pass, origin
-    raise fault
+    if fault:
+        raise fault
+    if flags and (os.path.exists(path) or path == "-"):
+        raise InputError(
+            f"{path}: {flags[0]} is for logits (.npy, .npz) and lattices, and this holds neither; "
+            "drop it, or name a lattice --format"
+        )
+    return _read_nbest(args, path, ref), None
 
 
 def _read_nbest(args: argparse.Namespace, path: "StrPath", ref: "StrPath | None") -> "NBest":

@@ -18,7 +18,11 @@ _FOR_LISTS = {"sign": "--sign", "log_base": "--log-base", "beam_size": "--beam-s
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("searching logits and lattices").add_argument
     add("--tokens", metavar="FILE", help="the CTC model's vocabulary, for ID.npy files or an .npz")
-    add("--blank", metavar="WHICH", help="first, last or the blank's token (default: by its name)")
+    add(
+        "--blank",
+        metavar="TOKEN",
+        help="first, last, a token or a column (default: a usual name such as <pad>, or else last)",
+    )
     add(
         "--beam",
         type=int,

@@ -93,6 +93,19 @@ def write_arpa(path, sentences=None, *, unk=True):
     return path
 
 
+def write_logits(folder, vocabulary, references):
+    """ID.npy for each reference, in which a wrong letter now and then just beats the right one."""
+    rng, tokens = np.random.default_rng(0), ["<pad>", "|", *sorted(set("".join(WORDS)))]
+    vocabulary.write_text(json.dumps({token: column for column, token in enumerate(tokens)}))
+    folder.mkdir()
+    for name, text in references.items():
+        path = [column for each in text.replace(" ", "|") for column in (tokens.index(each), 0)]
+        logits = rng.normal(size=(len(path), len(tokens))) + 10 * np.eye(len(tokens))[path]
+        for frame in np.flatnonzero((np.array(path) > 1) & (rng.random(len(path)) < 0.07)):
+            logits[frame, rng.integers(2, len(tokens))] = logits[frame].max() + 1
+        np.save(folder / f"{name}.npy", logits.astype(np.float32))
+
+
 class GrammarScorer(Scorer):
     """Minus the number of words in the wrong slot."""
 
