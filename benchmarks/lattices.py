@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from rescore.scorers.ngram import NgramScorer
 from rescore.search.lattices import Lattices, read_lattices
@@ -57,6 +58,7 @@ def write(source: str, size: int, folder: Path) -> int:
 def measure(path: Path, model: str, warm_up: str) -> str:
     scorer, small = NgramScorer(model), read_lattices(warm_up)
     small.search(scorer, small.starting_weights(scorer), 1)  # Loads the kernels.
+    before = psutil.Process().memory_info().rss / 2**20
     times = [time.process_time()]
     lattices = read_lattices(path)
     times.append(time.process_time())
@@ -64,7 +66,7 @@ def measure(path: Path, model: str, warm_up: str) -> str:
     times.append(time.process_time())
     lattices.search(scorer, lattices.starting_weights(scorer), NBEST)
     times.append(time.process_time())
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024 - before
     beam = f"beam {min(lattices.pruned.values())}" if lattices.pruned else "exact"
     return " | ".join([*(f"{t:.2f} s" for t in np.diff(times)), beam, f"{megabytes:,.0f} MB"])
 
@@ -75,7 +77,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     args = parser.parse_args()
-    print("| links | format | read | first pass | search | search was | peak memory |")
+    print("| links | format | read | first pass | search | search was | memory added |")
     print("|---" * 7 + "|")
     spawn = multiprocessing.get_context("spawn")
     with (

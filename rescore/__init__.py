@@ -50,6 +50,8 @@ if TYPE_CHECKING:
     from rescore.scorers import Scorer as Scorer
     from rescore.scorers import WordScore as WordScore
     from rescore.scorers import load_scorer as load_scorer
+    from rescore.search.lattices import Lattices as Lattices
+    from rescore.search.lattices import read_lattices as read_lattices
     from rescore.text.rules import TextRules as TextRules
     from rescore.text.word_map import read_word_map as read_word_map
 
@@ -69,6 +71,7 @@ _EXPORTS = {
     "rescore.experiment": ["compare"],
     "rescore.harness": ["decode"],
     "rescore.reranking.lists": ["Lists", "prepare"],
+    "rescore.search.lattices": ["Lattices", "read_lattices"],
     "rescore.nbest": ["NBest"],
     "rescore.text.rules": ["TextRules"],
     "rescore.reranking.outputs": ["save", "summarise"],

@@ -227,7 +227,7 @@ def _pop(heap: Ints, size: int, loss: Floats) -> int:
 @helper
 def _is_new(seen: Keys, key: np.uint64) -> bool:
     key |= np.uint64(1)
-    slot = np.int64(key >> np.uint64(1)) % len(seen)
+    slot = int(np.int64(key >> np.uint64(1))) % len(seen)
     while seen[slot] and seen[slot] != key:
         slot = slot + 1 if slot + 1 < len(seen) else 0
     new = seen[slot] != key
