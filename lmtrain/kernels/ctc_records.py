@@ -31,7 +31,7 @@ def collect(records: Ints, costs: Singles, prefixes: Longs, places: Ints) -> int
 
 @helper
 def _halve(gains: Floats, detours: Ints, scratch: Floats) -> tuple[int, float]:
-    """Keep the better half of a full queue. Returns its size, and the gain that others must beat."""
+    """Keep the better half of a full queue. Returns its size, and the gain to beat."""
     for i in range(len(gains)):
         scratch[i] = gains[i]
     floor, kept = largest(scratch, len(gains), len(gains) // 2), 0

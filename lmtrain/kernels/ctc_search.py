@@ -112,7 +112,7 @@ def written(tokens: Longs, token: int, text: int, in_word: bool) -> tuple[int, b
 
 @helper
 def _is_open(phase: int) -> bool:
-    return phase == IN_WORD or phase == PAST_WORD
+    return IN_WORD <= phase <= PAST_WORD
 
 
 @helper

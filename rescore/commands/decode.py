@@ -1,4 +1,4 @@
-"""`rescore decode`: audio to N-best lists."""
+"""`rescore decode`: audio or CTC logits to N-best lists."""
 
 import argparse
 import dataclasses
@@ -9,6 +9,7 @@ from lmtrain.text.arguments import add_text_options, text_policy
 EXAMPLE = """examples:
   rescore decode audio/ --decoder pocketsphinx -o nbest.jsonl
   rescore decode data/wav.scp --decoder ctc --lm lm.bin -o nbest.jsonl
+  rescore decode logits/ --decoder ctc --tokens vocab.json --lm lm.bin -o nbest.jsonl
   rescore decode manifest.json --decoder whisper --case upper --strip-punctuation -o nbest.jsonl
 
 Run the same command again to resume. The exit status is 1 if some audio was skipped."""
@@ -17,13 +18,18 @@ Run the same command again to resume. The exit status is 1 if some audio was ski
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "decode",
-        help="turn audio into N-best lists with a speech recogniser",
+        help="turn audio or CTC logits into N-best lists",
         description="Turn audio into N-best lists, with acoustic scores kept apart from any LM.",
         epilog=EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("audio", nargs="+", metavar="AUDIO", help="a file, folder, wav.scp or NeMo manifest")
+    add(
+        "audio",
+        nargs="+",
+        metavar="AUDIO",
+        help="a file, folder, wav.scp or NeMo manifest; with --tokens, logits as ID.npy or .npz",
+    )
     add("--decoder", required=True, metavar="NAME", help="pocketsphinx, ctc, whisper or a plugin")
     add("-o", "--output", required=True, metavar="FILE.jsonl", help="- is standard output")
     add("--nbest", type=int, default=20, metavar="N", help="most hypotheses a list (default: 20)")
@@ -35,14 +41,32 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add("--lm", metavar="MODEL", help="first-pass LM; pocketsphinx takes no probing binary")
     add("--lm-weight", type=float, metavar="W", help="ctc (default: 0.5)")
     add("--word-bonus", type=float, metavar="B", help="ctc (default: 1)")
+    add(
+        "--oov-penalty",
+        type=float,
+        metavar="P",
+        help="ctc: for a word that the LM lacks (default: 12)",
+    )
+    add("--weights", metavar="FILE", help="ctc: search with a weights.json and its model")
+    add("--hotwords", metavar="FILE", help="ctc: words or phrases to boost, one a line")
+    add("--hotword-weight", type=float, metavar="W", help="ctc: scales their boost (default: 1)")
     add("--dictionary", metavar="FILE", help="pocketsphinx: pronunciations (default: CMUdict)")
-    add("--beam", type=int, metavar="N", help="ctc and whisper (default: follows --nbest)")
+    add("--beam", type=int, metavar="N", help="ctc (default: 100), whisper (follows --nbest)")
     add(
         "--language",
         metavar="CODE",
         help="whisper, as in en (default: the model's own, or detected)",
     )
     add("--device", help="ctc and whisper, as in cuda (default: cpu)")
+
+    add = parser.add_argument_group("CTC logits").add_argument
+    add("--save-logits", metavar="DIR", help="keep the audio's logits there, with a tokens.json")
+    add("--tokens", metavar="FILE", help="the logits' columns: a vocab.json or a tokens.txt")
+    add(
+        "--blank",
+        metavar="TOKEN",
+        help="first, last, a token or a column (default: a usual name such as <pad>, or else last)",
+    )
     add_text_options(parser)
     parser.set_defaults(run=run)
 

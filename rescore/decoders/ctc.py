@@ -1,24 +1,25 @@
-"""A Hugging Face character CTC model with Flashlight's beam search.
+"""A Hugging Face CTC model, with the search of `rescore.search.ctc`.
 
 Its acoustic scores are posteriors, log P(W|A), summed over all alignments.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from lmtrain.errors import require
+from lmtrain.arrays import Singles
+from lmtrain.errors import InputError
 from rescore.decoders import Hypothesis, Samples
-from rescore.decoders.ctc_alphabet import Alphabet, Emissions, Spelling
-from rescore.decoders.ctc_search import Lexicon, open_search
+from rescore.decoders.ctc_lists import LogitsDecoder
 from rescore.decoders.pretrained import load_pretrained
-
-torch = require("torch", "ctc")
+from rescore.search.space import SearchWeights
 
 _MIN_SECONDS = 0.1  # the convolutions need this much to give a frame
+_BLANK = "<blank>"
 
 
-class CtcDecoder:
+class CtcDecoder(LogitsDecoder):
     max_seconds = 40.0
 
     def __init__(
@@ -26,67 +27,52 @@ class CtcDecoder:
         nbest: int,
         model: str = "facebook/wav2vec2-base-960h",
         lm: str | None = None,
-        lm_weight: float = 0.5,
-        word_bonus: float = 1.0,
-        beam: int = 0,
+        lm_weight: float | None = None,
+        word_bonus: float | None = None,
+        beam: int | None = None,
         device: str = "cpu",
+        oov_penalty: float | None = None,
+        weights: SearchWeights | None = None,
+        hotwords: Sequence[str] = (),
+        hotword_weight: float = 1.0,
     ) -> None:
         self._model, self._extractor, tokenizer = load_pretrained(
             "AutoModelForCTC", model, device, "ctc"
         )
         self.sample_rate = self._extractor.sampling_rate
-        self._alphabet = Alphabet(tokenizer, model)
-        self._nbest = nbest
-        beam = beam or max(50, 3 * nbest)
-        self._searches = [open_search(self._alphabet, beam)]
-        self.weights = {"acoustic": 1.0}
-        self._lexicon = Lexicon(lm, self._alphabet) if lm else None
-        if self._lexicon:
-            self.weights |= {"first_pass_lm": lm_weight, "words": word_bonus}
-            self._searches.append(self._lexicon.search(beam, lm_weight, word_bonus))
+        tokens = _tokens(tokenizer, self._model.config.vocab_size, model)
+        super().__init__(
+            *(nbest, tokens, _BLANK, lm, lm_weight, word_bonus, oov_penalty, weights),
+            *(hotwords, hotword_weight, beam),
+        )
 
     def decode(self, samples: Samples) -> list[Hypothesis]:
-        emissions = self._alphabet.close(self.emissions(samples))
-        # The open search runs beside the lexicon's, so that words outside the LM can appear.
-        found = [each for search in self._searches for each in self._spellings(search, emissions)]
-        spellings = list(dict.fromkeys(found))
-        scores = forward_scores(emissions, spellings, self._alphabet.blank)
-        hypotheses = [self._hypothesis(*pair) for pair in zip(spellings, scores, strict=True)]
-        return sorted(hypotheses, key=lambda hypothesis: -hypothesis.total(self.weights))
+        return self.search(self.logits([samples]))
 
-    def emissions(self, samples: Samples) -> Emissions:
+    def logits(self, pieces: Iterable[Samples]) -> Singles:
+        """Those of consecutive pieces of audio, with a frame that ends a word between them."""
+        gaps = zip(self.alphabet.columns, self.alphabet.pieces, strict=False)
+        column = next((at for at, piece in gaps if piece == " "), self.tokens.index(_BLANK))
+        gap = np.full((1, len(self.tokens)), -100, np.float32)
+        gap[0, column] = 0
+        return np.concatenate([part for each in pieces for part in (gap, self._hear(each))][1:])
+
+    def _hear(self, samples: Samples) -> Singles:
         shortfall = max(0, int(_MIN_SECONDS * self.sample_rate) - len(samples))
         inputs = self._extractor(
             np.pad(samples, (0, shortfall)), sampling_rate=self.sample_rate, return_tensors="pt"
         )
-        logits = self._model(**inputs.to(self._model.device)).logits[0]
-        return logits.log_softmax(-1).cpu().numpy()
-
-    def _spellings(self, search: Any, emissions: Emissions) -> list[Spelling]:
-        spellings: dict[Spelling, None] = {}
-        for result in search.decode(emissions.ctypes.data, *emissions.shape):
-            spellings.setdefault(self._alphabet.collapse(result.tokens))
-            if len(spellings) == self._nbest:
-                break
-        return list(spellings)
-
-    def _hypothesis(self, spelling: Spelling, acoustic: float) -> Hypothesis:
-        words = self._alphabet.words(spelling)
-        if self._lexicon is None:
-            return Hypothesis(" ".join(words), {"acoustic": acoustic})
-        words = self._lexicon.respell(words)
-        scores = {"acoustic": acoustic, "first_pass_lm": self._lexicon.score(words)}
-        return Hypothesis(" ".join(words), scores)
+        return self._model(**inputs.to(self._model.device)).logits[0].cpu().numpy()
 
 
-def forward_scores(emissions: Emissions, spellings: list[Spelling], blank: int) -> list[float]:
-    """The log probability of each spelling. The search's own scores omit pruned alignments."""
-    losses = torch.nn.functional.ctc_loss(
-        torch.from_numpy(emissions).unsqueeze(1).expand(-1, len(spellings), -1),
-        torch.tensor([token for spelling in spellings for token in spelling], dtype=torch.long),
-        [len(emissions)] * len(spellings),
-        [len(spelling) for spelling in spellings],
-        blank=blank,
-        reduction="none",
-    )
-    return (-losses).tolist()
+def _tokens(tokenizer: Any, width: int, model: str) -> list[str]:
+    """A token for each column, written so that the list alone says what each one does."""
+    if tokenizer.pad_token_id is None or tokenizer.pad_token_id >= width:
+        raise InputError(f"{model}: its tokenizer has no pad token, which is the CTC blank")
+    vocabulary = tokenizer.get_vocab()
+    names = {column: token for token, column in vocabulary.items()}
+    names |= dict.fromkeys(tokenizer.all_special_ids, "<special>")
+    if (delimiter := getattr(tokenizer, "word_delimiter_token", None)) in vocabulary:
+        names[vocabulary[delimiter]] = " "
+    names[tokenizer.pad_token_id] = _BLANK
+    return [names.get(column, "<special>") for column in range(width)]

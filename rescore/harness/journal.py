@@ -96,6 +96,8 @@ class Journal:
         if os.path.isdir(settings.get("model", "")):
             files = sorted(path for path in Path(settings["model"]).iterdir() if path.is_file())
             settings["model"] = [self._digest(str(path)) for path in files]
+        if job.decoder == "ctc" and "lm" in settings:
+            settings["search"] = 2  # Lists of the first one lack a column, so they cannot be mixed.
         return repr((job.decoder, job.nbest, job.policy, settings))
 
     def _stamps(self, utterance: Utterance) -> dict[str, str]:

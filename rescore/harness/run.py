@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lmtrain.errors import InputError
@@ -17,8 +17,10 @@ from lmtrain.runtime.streams import is_stream
 from lmtrain.text.policy import TextPolicy
 from rescore.harness.job import Job, Settings
 from rescore.harness.journal import Journal
+from rescore.harness.logits import list_logits, refuse_logits, saved_path
 from rescore.harness.pool import Outcome, transcribe_all
 from rescore.harness.utterances import AUDIO_SUFFIXES, Utterance, list_utterances
+from rescore.search.ctc.tokens import read_tokens
 
 _LOG_SECONDS = 30
 
@@ -50,6 +52,7 @@ def decode(
 ) -> Decoded:
     """Decode audio files, folders, wav.scp files and NeMo manifests to N-best JSON Lines.
 
+    With `settings.tokens` the inputs are logits: folders of ID.npy, and .npz files.
     `policy` rewrites the hypotheses, and `jobs` is the number of cores to use (default: all).
     Utterances that an earlier call finished for this output, with the same audio and settings,
     are kept, also if their audio cannot be read now. One that cannot be decoded is reported and
@@ -57,13 +60,23 @@ def decode(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {jobs}")
-    job = Job(decoder, nbest, settings or Settings(), policy or TextPolicy())
+    given = settings or Settings()
+    job = Job(decoder, nbest, _with_files_read(given, encoding), policy or TextPolicy())
     inputs = [audio] if isinstance(audio, str | os.PathLike) else list(audio)
-    utterances = list_utterances(inputs, encoding)
-    _prepare_output(output, [*inputs, job.settings.lm, job.settings.dictionary], utterances)
+    if given.tokens is None:
+        refuse_logits(inputs)
+    utterances = list_utterances(inputs, encoding) if given.tokens is None else list_logits(inputs)
+    named = (job.settings.lm, given.dictionary, given.weights, given.hotwords, given.tokens)
+    files = [each for each in named if isinstance(each, str | os.PathLike)]
+    _prepare_output(output, [*inputs, *files], utterances)
 
     journal = Journal(output, job)
-    pending = [utterance for utterance in utterances if not journal.resume(utterance)]
+    pending = [
+        each
+        for each in utterances
+        if not journal.resume(each)
+        or (given.save_logits and not saved_path(given.save_logits, each).exists())
+    ]
     resumed = len(utterances) - len(pending)
     if resumed:
         notes.info("%d of %d utterances were already decoded", resumed, len(utterances))
@@ -83,9 +96,25 @@ def decode(
     return Decoded(len(records), resumed, hypotheses, failed)
 
 
-def _prepare_output(
-    output: StrPath, inputs: list[StrPath | None], utterances: list[Utterance]
-) -> None:
+def _with_files_read(settings: Settings, encoding: str) -> Settings:
+    """Faults in small files then show at once, and a change in one means decoding again."""
+    # Most runs need neither of these two, and their imports are slow.
+    if settings.hotwords is not None:
+        from rescore.edits.hotwords import read_hotwords
+
+        settings = replace(settings, hotwords=read_hotwords(settings.hotwords, encoding))
+    if isinstance(settings.weights, str | os.PathLike):
+        from rescore.harness.saved_weights import with_saved_weights
+
+        settings = with_saved_weights(settings, settings.weights, encoding)
+    if settings.hotword_weight is not None and not settings.hotwords:
+        raise InputError("--hotword-weight needs --hotwords")
+    if settings.tokens is not None:
+        settings = replace(settings, tokens=read_tokens(settings.tokens, encoding))
+    return settings
+
+
+def _prepare_output(output: StrPath, inputs: list[StrPath], utterances: list[Utterance]) -> None:
     """Find out before hours of decoding that the output cannot be written."""
     check_outputs([output], [*inputs, *(each.path for each in utterances)])
     target = Path(output)

@@ -14,7 +14,7 @@ from lmtrain.kernels.native import call
 from rescore.search.ctc.strings import code_points, signed, text_hash
 
 Blank = str | int | None
-"""`first`, `last`, the blank's token or its column. None looks for a usual name, then takes last."""
+"""`first`, `last`, the blank's token or its column. None means a usual name, or else last."""
 
 BLANK_NAMES = ("<blk>", "<blank>", "<pad>", "[pad]", "<ctc_blank>", "<eps>", "<epsilon>", "<b>", "")
 _GAPS = (" ", "<space>", "|")
@@ -121,7 +121,7 @@ class Alphabet:
         return out
 
     def log_probabilities(self, posteriors: Singles, texts: Sequence[str]) -> Floats:
-        """ln P(text | audio), summed over all strings of tokens that write it, in all alignments."""
+        """ln P(text | audio), over all strings of tokens that write it and all their alignments."""
         letters, offsets = code_points([f"{text} " if text else "" for text in texts])
         places, scores = max(map(len, texts)) + 2, np.empty(len(texts))
         arcs = 2 * places

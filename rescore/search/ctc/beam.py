@@ -1,4 +1,4 @@
-"""Running the search kernels on one utterance. They allocate nothing, so their room is made here."""
+"""Running the search kernels on one utterance. They allocate nothing, so this makes their room."""
 
 import math
 from itertools import pairwise

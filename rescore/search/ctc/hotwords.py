@@ -34,7 +34,9 @@ class Boosts:
     A hotword's word that the model lacks also earns `refund`: it is no misspelling.
     """
 
-    def __init__(self, phrases: Sequence[str], scorer: NgramScorer | None, refund: float) -> None:
+    def __init__(
+        self, phrases: Sequence[str], weight: float, scorer: NgramScorer | None, refund: float
+    ) -> None:
         keys = list(dict.fromkeys(filter(None, (" ".join(_key(p).split()) for p in phrases))))
         self.start = 0
         if not keys:
@@ -49,7 +51,7 @@ class Boosts:
         earned, promised = np.zeros((2, len(trie.edges)), np.float32)
         call("ctc_trie.measure", trie.edges, depths)
         whole = ends[: len(keys)]
-        earned[whole] = np.maximum(boosts, 0)
+        earned[whole] = weight * np.maximum(boosts, 0)
 
         # A prefix is advanced its share of the best boost that it may still earn.
         np.maximum.at(promised, trie.parents[whole], earned[whole] / (depths[whole] - 2))

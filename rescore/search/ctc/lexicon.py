@@ -1,5 +1,7 @@
 """How the tokens of a CTC model become the words, or the units, of a language model."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lmtrain.arrays import Array, Singles, offsets_of
@@ -29,6 +31,7 @@ class Lexicon:
         self.gap = NO_WORD
         """The id that a model of characters has between words."""
         self.by_word = False
+        self._cased_word: Callable[[str], str] = str
         self._trie, _ = build_trie([])
         self._ids = self._cased_ids = self._ends = self._listed = np.zeros(0, np.int32)
         self._cased = np.zeros(0, np.int64)
@@ -42,6 +45,9 @@ class Lexicon:
             np.maximum.at(guesses, self._ends, word_scores[self._listed])
             call("ctc_trie.smear", self._trie.edges, guesses)
         return (*self._trie, self._ids, guesses, self._cased, self._cased_ids)
+
+    def recase(self, text: str) -> str:
+        return " ".join(map(self._cased_word, text.split()))
 
     def _adopt(self, scorer: NgramScorer) -> list[list[int]]:
         """The ids that each token brings, the blank and the end included."""
@@ -88,13 +94,17 @@ class Lexicon:
         self._ids = np.zeros(len(self._trie.edges), np.int32)
         self._ids[0], self._ids[self._ends] = NO_WORD, self._listed
 
+        if caseless := written.isupper() or written.islower():
+            usual_case = str.upper if 2 * sum(map(str.isupper, keys)) > len(keys) else str.lower
+            self._cased_word = lambda word: spelling.usual_form(word) or usual_case(word)
+
         # Where words share a node, it has the usual one, and the others are found as written.
         shared = np.bincount(self._ends)[self._ends] > 1
         rivals = [word for word, is_shared in zip(keys, shared, strict=True) if is_shared]
         if rivals:
             usual = [spelling.usual_form(word) or word for word in rivals]
             self._ids[self._ends[shared]] = model.ids(usual)
-            ignored = spelling.rare if written.isupper() or written.islower() else ()
+            ignored = spelling.rare if caseless else ()
             exact = sorted((text_hash(word), word) for word in rivals if word not in ignored)
             self._cased = np.array([hashed for hashed, _ in exact], np.int64)
             self._cased_ids = model.ids([word for _, word in exact])

@@ -22,6 +22,7 @@ from rescore.search.space import SearchWeights
 
 DEFAULT_BEAM, MAX_BEAM = 100, 10_000
 DEFAULT_WEIGHTS = SearchWeights(lm=0.8, lm_oov=-12.0, word_count=1.0)
+HOTWORD_BOOST = "hotword_boost"
 _FEWEST_RANKED = 4
 """The search's scores leave out pruned alignments, so even one answer is chosen from several."""
 
@@ -30,9 +31,9 @@ _FEWEST_RANKED = 4
 class CtcHypothesis:
     text: str
     total: float
-    """The weighted sum of the scores, and what the hotwords earned."""
+    """The weighted sum of the scores."""
     scores: dict[str, float]
-    """Unweighted, under the names of `SearchWeights`. Without a model there are no `lm` columns."""
+    """Unweighted, under the names of `SearchWeights`, and `hotword_boost` if there are hotwords."""
 
 
 class CtcSearch:
@@ -41,6 +42,7 @@ class CtcSearch:
         acoustic               ln P(text | audio), over all alignments
         lm, lm_oov, lm_unigram those of `NgramScorer`
         word_count, char_count the words, and the characters other than spaces
+        hotword_boost          see `Boosts`; its weight is `hotword_weight` times the acoustic one
 
     Calling it with logits or log probabilities, frames by tokens, gives the best texts first.
     Threads may share one, and search in parallel. It can be pickled.
@@ -55,29 +57,34 @@ class CtcSearch:
         blank: Blank = None,
         beam: int | None = None,
         hotwords: Sequence[str] = (),
+        hotword_weight: float = 1.0,
     ) -> None:
         if isinstance(hotwords, str):
             raise InputError("hotwords must be a list of phrases, not one string")
+        if not 0 < hotword_weight <= 100:
+            raise InputError(
+                f"--hotword-weight must be above 0 and up to 100, not {hotword_weight}"
+            )
         self.beam = checked_beam(beam)
         self.alphabet = (
             tokens if isinstance(tokens, Alphabet) else Alphabet(read_tokens(tokens), blank)
         )
         self.scorer = lm if lm is None or isinstance(lm, NgramScorer) else NgramScorer(lm)
-        self.hotwords = list(hotwords)
+        self.hotwords, self.hotword_weight = list(hotwords), hotword_weight
         self._lexicon = lexicon_of(self.alphabet, self.scorer)
         self.weights = weights or default_weights(self.alphabet, self.scorer)
         relative = _relative(self.weights)
         refund = max(-relative.lm_oov, 0) if self._lexicon.by_word else 0
-        self._boosts = Boosts(self.hotwords, self.scorer, refund)
+        self._boosts = Boosts(self.hotwords, hotword_weight, self.scorer, refund)
         self._search = BeamSearch(self._lexicon, self.scorer, relative, self._boosts, self.beam)
 
     def __getstate__(self) -> tuple[Any, ...]:
         """The tables are made again."""
-        return self.alphabet, self.scorer, self.weights, self.beam, self.hotwords
+        options = {name: getattr(self, name) for name in ("beam", "hotwords", "hotword_weight")}
+        return self.alphabet, self.scorer, self.weights, options
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        alphabet, scorer, weights, beam, hotwords = state
-        CtcSearch.__init__(self, alphabet, scorer, weights, beam=beam, hotwords=hotwords)
+        CtcSearch.__init__(self, *state[:-1], **state[-1])
 
     def __call__(self, logits: ArrayLike, nbest: int = 1) -> list[CtcHypothesis]:
         if nbest < 1:
@@ -87,9 +94,11 @@ class CtcSearch:
         texts = list(map(self.alphabet.text, paths))
         columns = {"acoustic": self.alphabet.log_probabilities(posteriors, texts)}
         columns |= self._text_columns(texts, paths)
-        totals = self.weights.acoustic * self._boosts.of(texts)
-        for name, column in columns.items():
-            totals += getattr(self.weights, name) * column
+        totals = np.sum([getattr(self.weights, name) * c for name, c in columns.items()], axis=0)
+        if self.hotwords:
+            boosts = self._boosts.of(texts)
+            columns[HOTWORD_BOOST] = boosts / self.hotword_weight
+            totals += self.weights.acoustic * boosts
         scores = np.array(list(columns.values())).T.tolist()
         return [
             CtcHypothesis(
@@ -97,6 +106,10 @@ class CtcSearch:
             )
             for row in np.argsort(-totals, kind="stable")[:nbest]
         ]
+
+    def in_model_case(self, text: str) -> str:
+        """A text as a model of words writes it, if the tokens have only one case."""
+        return self._lexicon.recase(text)
 
     def _text_columns(self, texts: list[str], paths: list[list[int]]) -> dict[str, Floats]:
         columns = {}
@@ -110,7 +123,7 @@ class CtcSearch:
         }
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def lexicon_of(alphabet: Alphabet, scorer: NgramScorer | None) -> Lexicon:
     """Tuning searches many times with one model."""
     return Lexicon(alphabet, scorer)

@@ -233,7 +233,7 @@ def test_bad_usage(heard, tone, tmp_path, monkeypatch, capfd, arguments, message
 
 @pytest.mark.parametrize(
     ("decoder", "module"),
-    [("pocketsphinx", "pocketsphinx"), ("ctc", "flashlight"), ("whisper", "torch")],
+    [("pocketsphinx", "pocketsphinx"), ("ctc", "torch"), ("whisper", "torch")],
 )
 def test_a_missing_extra_gives_an_install_hint(tmp_path, monkeypatch, decoder, module):
     (tmp_path / f"{module}.py").write_text("raise ImportError('not installed')")

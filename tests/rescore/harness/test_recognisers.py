@@ -1,11 +1,9 @@
 """Each recogniser, for real, on a few seconds of synthetic speech."""
 
-import itertools
 import json
 import math
 from importlib.resources import files
 from pathlib import Path
-from types import SimpleNamespace
 
 import kenlm
 import numpy as np
@@ -23,7 +21,7 @@ SPOKEN = TextPolicy("lower", strip_punctuation=True)
 MALAYALAM = "കുട്ടികൾ സ്റ്റേഷനിലേക്ക് നടന്നു പോയി"
 MODULES = {
     "pocketsphinx": ["pocketsphinx"],
-    "ctc": ["torch", "transformers", "flashlight.lib.text"],
+    "ctc": ["torch", "transformers"],
     "whisper": ["torch", "transformers"],
 }
 
@@ -130,29 +128,36 @@ def test_the_stored_weights_give_the_order_of_a_ctc_list(needs, speech, models, 
     assert np.diff(nbest.total(nbest.first_pass)).max() < 1e-3
 
 
-def test_ctc_scores_sum_every_alignment_with_or_without_the_last_delimiter(needs):
-    needs("torch"), needs("flashlight.lib.text")
-    from rescore.decoders.ctc import forward_scores
-    from rescore.decoders.ctc_alphabet import Alphabet
+def test_saved_logits_give_the_lists_that_their_audio_gave(
+    needs, samples, speech, models, tmp_path
+):
+    for module in MODULES["ctc"]:
+        needs(module)
+    for folder in "ab":  # The names repeat, so the ids are paths.
+        (tmp_path / "audio" / folder).mkdir(parents=True)
+        needs("soundfile").write(tmp_path / "audio" / folder / "u.wav", samples, 16000)
+    lm, logits = models / "lower.bin", tmp_path / "logits"
 
-    tokens = "_|ab"
-    vocabulary = {token: index for index, token in enumerate(tokens)}
-    tokenizer = SimpleNamespace(
-        get_vocab=vocabulary.copy, word_delimiter_token="|", pad_token_id=0, all_special_ids=[0]
-    )
-    alphabet = Alphabet(tokenizer, "toy")
-    probabilities = np.random.default_rng(0).dirichlet(np.ones(4), size=6)
-    totals = dict.fromkeys(["", "a", "ab", "aa", "a|b"], 0.0)
-    for alignment in itertools.product(range(4), repeat=6):
-        text = "".join(tokens[token] for token, _ in itertools.groupby(alignment) if token)
-        if (text := text.removesuffix("|") if text != "|" else text) in totals:
-            totals[text] += probabilities[range(6), alignment].prod()
-    spellings = [
-        alphabet.collapse([i for c in text for i in (vocabulary[c], 0)]) for text in totals
-    ]
-    emissions = alphabet.close(np.log(probabilities).astype(np.float32))
-    expected = np.log(list(totals.values()))
-    np.testing.assert_allclose(forward_scores(emissions, spellings, 0), expected, atol=1e-4)
+    def run(source, output, **options):
+        settings = Settings(lm=lm, **options)
+        return decode(source, tmp_path / output, decoder="ctc", settings=settings, jobs=1)
+
+    run(tmp_path / "audio", "heard.jsonl", save_logits=logits)
+    run(logits, "saved.jsonl", tokens=logits / "tokens.json")
+    heard, saved = (read_nbest(tmp_path / name) for name in ("heard.jsonl", "saved.jsonl"))
+    assert "/" in heard.ids[0] and heard.texts[0] == speech[1]
+    assert (heard.ids, heard.texts) == (saved.ids, saved.texts)
+    assert heard.scores["acoustic"].tolist() == saved.scores["acoustic"].tolist()
+
+    next(logits.glob("*.npy")).unlink()
+    assert run(tmp_path / "audio", "heard.jsonl", save_logits=logits).resumed == 1
+    assert len(list(logits.glob("*.npy"))) == 2
+
+
+def test_ctc_keeps_the_words_of_two_pieces_apart(recogniser, samples, speech):
+    decoder = recogniser("ctc")
+    words = decoder.decode(samples)[0].text.split()
+    assert decoder.search(decoder.logits([samples, samples]))[0].text.split() == 2 * words
 
 
 def test_whisper_scores_are_summed_log_probabilities(recogniser, needs, samples):
