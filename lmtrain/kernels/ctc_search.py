@@ -23,6 +23,7 @@ from lmtrain.kernels.ctc_table import (
     ADDEND,
     AFTER,
     ALIVE,
+    APOSTROPHE,
     BEAM,
     BEFORE,
     BETWEEN,
@@ -47,7 +48,8 @@ from lmtrain.kernels.ctc_table import (
     NO_WORD,
     NODE,
     OUTSIDE,
-    PAST_WORD,
+    PAST_APOSTROPHE,
+    PAST_MARK,
     PER_LETTER,
     PER_WORD,
     PHASE,
@@ -74,7 +76,6 @@ from lmtrain.kernels.lookup import step
 
 _LARGEST_STEP = 200.0
 """Nats. No mass may overflow or vanish in one frame, whatever the weights."""
-_HEADROOM = 1.0
 _SLACK = 0.3
 """After a full frame, the threshold is this ratio below the last prefix that was kept."""
 
@@ -112,7 +113,7 @@ def written(tokens: Longs, token: int, text: int, in_word: bool) -> tuple[int, b
 
 @helper
 def _is_open(phase: int) -> bool:
-    return IN_WORD <= phase <= PAST_WORD
+    return IN_WORD <= phase <= PAST_MARK
 
 
 @helper
@@ -135,7 +136,7 @@ def _spell(
 ) -> int:  # fmt: skip
     """Move a prefix over a token in both tries. Returns how many LM ids it put in the queue."""
     (tokens, pool), (counters, reals) = alphabet, settings
-    edges, slots, _, guesses, _, _ = lexicon
+    edges, slots, node_ids, guesses, _, _ = lexicon
     hot_edges, hot_slots, fallback, earned, promised = hotwords
     row, queued, by_word = token * TOKEN_COLUMNS, 0, len(guesses) > 0
     phase, node, hot, word = prefix[PHASE], prefix[NODE], prefix[HOT], prefix[WORD]
@@ -157,18 +158,22 @@ def _spell(
             mass[SCORE] += reals[PER_WORD]
             phase = IN_WORD
         mass[SCORE] += reals[PER_LETTER] * tokens[row + LETTERS]
-        word = word * tokens[row + MULTIPLIER] + tokens[row + ADDEND]
         for at in range(tokens[row + KEYS], tokens[row + KEYS_END]):
             key = np.int64(pool[at])
             if key > 0 and len(earned):
                 hot = follow(hot_edges, hot_slots, fallback, hot, key)
             if not by_word or node == OUTSIDE:
                 continue
+            if key > 0 and phase == PAST_MARK and node_ids[node]:
+                queue[queued] = _word_id(lexicon, node, word)
+                phase, node, word, queued = IN_WORD, 0, 0, queued + 1
             below = child(edges, slots, node, abs(key)) if phase == IN_WORD else 0
             if below or key > 0:
                 node = below if below else OUTSIDE
             elif node:
-                phase = PAST_WORD
+                phase = PAST_APOSTROPHE if phase == IN_WORD and key == -APOSTROPHE else PAST_MARK
+        if phase == IN_WORD and node > 0:
+            word = word * tokens[row + MULTIPLIER] + tokens[row + ADDEND]
     for at in range(tokens[row + UNITS], tokens[row + UNITS_END]):
         queue[queued] = pool[at]
         queued += 1
@@ -356,7 +361,7 @@ def advance(
             taken[row] = _find(slots, keys, keys[row])
             slots[taken[row]] = row + 1
         tried[0], choices, count = columns, 1, alive
-        reach = 0.0 if ended else reals[REACH] / _HEADROOM
+        reach = 0.0 if ended else reals[REACH]
         if not ended:
             choices = _likeliest(frame, best * reach, tried[: counters[TOKENS_TRIED]])
 

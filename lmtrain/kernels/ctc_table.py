@@ -8,7 +8,7 @@ TOKEN_COLUMNS = 9
 
 HASH_BASE = 0x5851F42D4C957F2D
 """A text's hash is its code points as digits in this base, modulo 2 ** 64."""
-SPACE = 32
+SPACE, APOSTROPHE = map(ord, " '")
 LETTER_BITS = 21
 """A trie's edge has its letter in these low bits, and its parent above them."""
 
@@ -31,8 +31,9 @@ IN_BLANK, IN_TOKEN, SCORE, GUESS = range(4)
 its weighted columns so far, and the look-ahead. The masses include exp(SCORE + GUESS)."""
 MASS_COLUMNS = 4
 
-AT_START, IN_WORD, PAST_WORD, BETWEEN = range(4)
-"""`PHASE`. `PAST_WORD` is in the punctuation that trails a word."""
+AT_START, IN_WORD, PAST_APOSTROPHE, PAST_MARK, BETWEEN = range(5)
+"""`PHASE`. Punctuation may trail a word. A letter after any mark but an apostrophe starts another
+word for the model, as in `well-known`."""
 
 OUTSIDE, NO_WORD = -1, -1
 """The node of a spelling that has left the lexicon, and the LM id of bare punctuation."""

@@ -22,6 +22,8 @@ _TAG = re.compile(r"<.+>|\[.+\]")
 _FLOOR = -80.0
 """The lowest log posterior. Single precision holds it, and no text becomes impossible."""
 _BLOCK = 1 << 18
+_ENOUGH_FRAMES = 25
+"""Speech this long has a blank in it."""
 
 
 class Alphabet:
@@ -34,6 +36,7 @@ class Alphabet:
     def __init__(self, tokens: Sequence[str], blank: Blank = None) -> None:
         listed, blank_column = _with_blank(list(tokens), blank)
         self._listed, self._unlisted_blank = listed, len(listed) > len(tokens)
+        self._assumed_last = self._unlisted_blank and blank is None
         silent = [
             column == blank_column or not token or (token not in _GAPS and _is_tag(token))
             for column, token in enumerate(listed)
@@ -81,6 +84,11 @@ class Alphabet:
             )
         (frames, width), wanted = array.shape, len(self._listed)
         if self._narrowest <= width <= wanted:
+            if self._assumed_last and _blank_is_first(array):
+                raise InputError(
+                    "the blank is taken to be the last column, but that wins no frame and the "
+                    "first wins most; give --blank first or --blank last"
+                )
             return array
         if frames == wanted:
             raise InputError(
@@ -134,6 +142,13 @@ class Alphabet:
         ):
             arcs *= 4
         return scores
+
+
+def _blank_is_first(logits: Array) -> bool:
+    wins = np.bincount(logits.argmax(axis=1), minlength=logits.shape[1])
+    return bool(
+        len(logits) >= _ENOUGH_FRAMES and not wins[-1] and len(logits) > wins[0] > len(logits) / 2
+    )
 
 
 def _sums_to_one(block: Array) -> bool:

@@ -18,12 +18,13 @@ _MOST_TOKENS = 40
 """Tried in one frame."""
 _LOWEST_GUESS = -150.0
 _FEWEST_RECORDS = 1 << 17
-A, B, M = 4.0, 2.5, 8
+_CROWDED = 8
+"""Prefixes are recombined in a frame that has more than the beam divided by this."""
 
 
 def threshold(beam: int) -> float:
     """How many nats a prefix may lie behind the best. A wider beam also reaches further."""
-    return A + B * math.log(beam)
+    return 4 + 2.5 * math.log(beam)
 
 
 class BeamSearch:
@@ -55,7 +56,7 @@ class BeamSearch:
         )
         self._blank = len(lexicon.tokens) // table.TOKEN_COLUMNS - 2
         self._counters = counters = np.zeros(table.COUNTERS, np.int64)
-        counters[table.BEAM], counters[table.MERGE_ABOVE] = beam, beam // M
+        counters[table.BEAM], counters[table.MERGE_ABOVE] = beam, beam // _CROWDED
         counters[table.TOKENS_TRIED] = min(self._blank, _MOST_TOKENS)
         counters[table.STATE_WIDTH], counters[table.GAP_UNIT] = len(self._start), lexicon.gap
         counters[table.BY_TOKEN] = lexicon.subwords is not None

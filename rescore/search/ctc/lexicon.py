@@ -21,7 +21,9 @@ _NEMO_OFFSET = 100
 class Lexicon:
     """A model of words gets a trie of their spellings. Any other scores each token as it comes.
 
-    The trie follows `NgramScorer` in case, apostrophes and the punctuation around a word.
+    The trie follows `NgramScorer` in case, apostrophes and punctuation. It differs on
+    a word such as `x-ray` of which only the first part is known: the scorer takes that for one
+    unknown word, and the trie for a known and an unknown one.
     """
 
     def __init__(self, alphabet: Alphabet, scorer: NgramScorer | None) -> None:
@@ -58,13 +60,11 @@ class Lexicon:
                 "build it without --no-words"
             )
         words = [word for word in model.words if word in spelling.known]
-        letter = next((word for word in words if len(word) == 1 and word.isalpha()), "")
-        self.subwords = _subwords(alphabet, words)
+        self.subwords = _subwords(alphabet, scorer, words)
         if self.subwords:
             units = [[unit] for unit in self.subwords]
-        elif letter and spelling.tokens(letter * 9) == spelling.tokens(letter) * 9:
-            gap = spelling.word_tokens(letter)[1:]
-            self.gap = int(model.ids(gap)[0]) if gap else NO_WORD
+        elif spelling._characters:
+            self.gap = int(model.ids(spelling._boundary)[0]) if spelling._boundary else NO_WORD
             spelled = alphabet.letters[:-2]
             units = [
                 [unit for each in piece for unit in spelling.tokens(each)] for piece in spelled
@@ -124,25 +124,26 @@ class Lexicon:
         rows[:, ctc_table.KEYS_END], rows[:, ctc_table.UNITS_END] = bounds[1:].reshape(2, -1)
         self.tokens = rows.ravel()
         self.pool = np.array([each for part in keys + units for each in part], np.int32)
-        self.most_units = max(map(len, units)) + 3
-        """With the gap before a token, and the words that it may end on either side."""
+        self.most_units = max(map(len, keys + units)) + 3
+        """That one token brings, with the gap before it and the words that it ends."""
 
 
-def _subwords(alphabet: Alphabet, words: list[str]) -> list[str] | None:
-    """The tokens as the model writes them, if its words are the alphabet's subwords."""
-    if all(len(letters) <= 1 for letters in alphabet.letters):
+def _subwords(alphabet: Alphabet, scorer: NgramScorer, words: list[str]) -> list[str] | None:
+    """The tokens as a model of subwords writes them."""
+    spelling = scorer.spelling
+    if spelling._characters and spelling._encoded and max(map(len, alphabet.letters)) > 1:
+        return [chr(column + _NEMO_OFFSET) for column in alphabet.columns]
+    if not spelling._pieces:
         return None
-    encoded = [chr(column + _NEMO_OFFSET) for column in alphabet.columns]
-    letters = [word for word in words if len(word) == 1]
-    if len(letters) == len(words) and any("\x7f" <= each <= "\xa0" for each in letters):
-        return encoded
-    shared = set(map(key_of, words)).intersection(map(key_of, alphabet.tokens))
-    marked = any(key_of(each) in shared for each in set(alphabet.tokens) - set(alphabet.letters))
-    if not marked or 2 * len(shared) <= len(words) or len(letters) == len(words):
-        return None
-    cased = {key_of(word): word for word in words}
-    known = set(words)
-    return [each if each in known else cased.get(key_of(each), each) for each in alphabet.tokens]
+    units = [
+        each if each in spelling.known else spelling.usual_form(each) for each in alphabet.tokens
+    ]
+    if 2 * len(set(units) - {None}) <= len(words):
+        raise InputError(
+            f"{scorer.name}: its units are subwords, and most are not among the tokens; "
+            "give a model of words, or one built with the recogniser's tokenizer"
+        )
+    return [unit or token for unit, token in zip(units, alphabet.tokens, strict=True)]
 
 
 def _unrelated(scorer: NgramScorer) -> InputError:
