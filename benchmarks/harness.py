@@ -4,7 +4,8 @@
 
 The audio must be mono at 16 kHz. Both sides are fresh processes on one core, start-up included,
 and they take turns. The bare loop uses none of our code: it separates no scores, removes no
-duplicates and writes nothing. A last column shows the harness on all cores.
+duplicates and writes nothing. For CTC it is greedy, so our whole search counts as added.
+A last column shows the harness on all cores.
 """
 
 import argparse
@@ -35,23 +36,13 @@ def bare_pocketsphinx(files: list[str], nbest: int) -> None:
 
 def bare_ctc(files: list[str], nbest: int) -> None:
     import transformers
-    from flashlight.lib.text import decoder as flashlight
 
     name = "facebook/wav2vec2-base-960h"
     model = transformers.AutoModelForCTC.from_pretrained(name).requires_grad_(False)
     processor = transformers.AutoProcessor.from_pretrained(name)
-    tokenizer = processor.tokenizer
-    options = flashlight.LexiconFreeDecoderOptions(
-        max(50, 3 * nbest), 10, 50.0, 0.0, 0.0, False, flashlight.CriterionType.CTC
-    )
-    search = flashlight.LexiconFreeDecoder(
-        options, flashlight.ZeroLM(), tokenizer.word_delimiter_token_id, tokenizer.pad_token_id, []
-    )
     for file in files:
         inputs = processor(soundfile.read(file)[0], sampling_rate=16000, return_tensors="pt")
-        emissions = model(**inputs).logits[0].log_softmax(-1)
-        results = search.decode(emissions.data_ptr(), *emissions.shape)
-        tokenizer.batch_decode([result.tokens[1:-1] for result in results[:nbest]])
+        processor.batch_decode(model(**inputs).logits.argmax(-1))
 
 
 def bare_whisper(files: list[str], nbest: int) -> None:
