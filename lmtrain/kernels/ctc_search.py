@@ -40,6 +40,7 @@ from lmtrain.kernels.ctc_table import (
     KEYS,
     KEYS_END,
     LAST,
+    LENGTH,
     LETTERS,
     LM_SCALE,
     MASS_COLUMNS,
@@ -50,6 +51,7 @@ from lmtrain.kernels.ctc_table import (
     OUTSIDE,
     PAST_APOSTROPHE,
     PAST_MARK,
+    PER_EXCESS,
     PER_LETTER,
     PER_WORD,
     PHASE,
@@ -67,6 +69,7 @@ from lmtrain.kernels.ctc_table import (
     UNKNOWN_GUESS,
     UNRECORDED,
     USED,
+    USUAL_LENGTH,
     WIDEST,
     WORD,
 )
@@ -130,6 +133,12 @@ def _word_id(lexicon: Any, node: int, word: int) -> int:
 
 
 @helper
+def _excess_cost(settings: Any, prefix: Longs) -> float:
+    counters, reals = settings
+    return float(reals[PER_EXCESS] * max(0, prefix[LENGTH] - counters[USUAL_LENGTH]))
+
+
+@helper
 def _spell(
     alphabet: Any, lexicon: Any, hotwords: Any, settings: Any, token: int, prefix: Longs,
     mass: Floats, queue: Ints,
@@ -144,11 +153,12 @@ def _spell(
         if tokens[row + side] and _is_open(phase):
             if by_word:
                 queue[queued] = _word_id(lexicon, node, word)
+                mass[SCORE] += 0.0 if queue[queued] else _excess_cost(settings, prefix)
                 queued += queue[queued] != NO_WORD
             if len(earned):
                 hot = follow(hot_edges, hot_slots, fallback, hot, SPACE)
                 mass[SCORE] += earned[hot]
-            phase, node, word = BETWEEN, 0, 0
+            phase, node, word, prefix[LENGTH] = BETWEEN, 0, 0, 0
         if side == AFTER or not tokens[row + LETTERS]:
             continue
         if phase == BETWEEN and counters[GAP_UNIT] != NO_WORD:
@@ -158,6 +168,7 @@ def _spell(
             mass[SCORE] += reals[PER_WORD]
             phase = IN_WORD
         mass[SCORE] += reals[PER_LETTER] * tokens[row + LETTERS]
+        prefix[LENGTH] += tokens[row + LETTERS]
         for at in range(tokens[row + KEYS], tokens[row + KEYS_END]):
             key = np.int64(pool[at])
             if key > 0 and len(earned):
@@ -181,7 +192,9 @@ def _spell(
 
     guess = 0.0
     if by_word and _is_open(phase):
-        guess = reals[HOTWORD_GUESS] if hot else reals[UNKNOWN_GUESS]
+        guess = (
+            reals[HOTWORD_GUESS] if hot else reals[UNKNOWN_GUESS] + _excess_cost(settings, prefix)
+        )
         guess = guess if node == OUTSIDE else max(guess, guesses[node])
     ended = row + TOKEN_COLUMNS == len(tokens)
     mass[GUESS] = guess + (promised[hot] if len(earned) and not ended else 0.0)
@@ -249,11 +262,13 @@ def _settle(history: Any, counters: Longs, prefixes: Longs, row: int) -> int:
 
 
 @helper
-def _future(beam: Any, width: int, row: int) -> int:
+def _future(beam: Any, counters: Longs, row: int) -> int:
     """A hash of all that decides how a prefix will be scored from here on."""
     prefixes, masses, states = beam
-    at = row * PREFIX_COLUMNS
-    key = prefixes[at + WORD] if prefixes[at + NODE] > 0 else prefixes[at + NODE]
+    at, width = row * PREFIX_COLUMNS, counters[STATE_WIDTH]
+    key = prefixes[at + WORD]
+    if prefixes[at + NODE] <= 0:
+        key = prefixes[at + NODE] * min(prefixes[at + LENGTH], counters[USUAL_LENGTH])
     for column in (LAST, PHASE, HOT):
         key = key * HASH_BASE + prefixes[at + column]
     for i in range((width + 1) // 2):
@@ -271,7 +286,7 @@ def _recombine(
     for row in range(count):
         if _total(masses, row) < floor:
             continue
-        keys[row] = 0 if ended else _future(beam, counters[STATE_WIDTH], row)
+        keys[row] = 0 if ended else _future(beam, counters, row)
         slot = _find(slots, keys, keys[row])
         if not slots[slot]:
             slots[slot], taken[classes] = row + 1, slot

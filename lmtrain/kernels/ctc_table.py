@@ -12,19 +12,22 @@ SPACE, APOSTROPHE = map(ord, " '")
 LETTER_BITS = 21
 """A trie's edge has its letter in these low bits, and its parent above them."""
 
-BEAM, TOKENS_TRIED, MERGE_ABOVE, STATE_WIDTH, BY_TOKEN, GAP_UNIT, FRAME, ALIVE, USED = range(9)
+BEAM, TOKENS_TRIED, MERGE_ABOVE, STATE_WIDTH, BY_TOKEN, GAP_UNIT, USUAL_LENGTH = range(7)
+FRAME, ALIVE, USED = range(7, 10)
 """The integers of a search. The last three say how far it has come."""
-COUNTERS = 9
+COUNTERS = 10
 
-LM_SCALE, PER_WORD, PER_LETTER, UNKNOWN_GUESS, HOTWORD_GUESS, WIDEST, REACH = range(7)
-"""The real numbers of a search. `REACH` is the current threshold and `WIDEST` its limit, each as a
-ratio to the best prefix."""
-REALS = 7
+LM_SCALE, PER_WORD, PER_LETTER, PER_EXCESS, UNKNOWN_GUESS, HOTWORD_GUESS, WIDEST, REACH = range(8)
+"""The real numbers of a search. `PER_EXCESS` is for each letter of an unknown word beyond
+`USUAL_LENGTH`. `REACH` is the current threshold and `WIDEST` its limit, each as a ratio to
+the best prefix."""
+REALS = 8
 
-TEXT, WORD, LAST, PHASE, NODE, HOT, RECORD, UNRECORDED = range(8)
-"""A prefix's integers: the hashes of its text and of its open word, its last token, where it is in
-a word, its nodes in the lexicon and among the hotwords, its record, and a token yet to be added."""
-PREFIX_COLUMNS = 8
+TEXT, WORD, LENGTH, LAST, PHASE, NODE, HOT, RECORD, UNRECORDED = range(9)
+"""A prefix's integers: the hashes of its text and of its open word, that word's letters, its last
+token, where it is in a word, its nodes in the lexicon and among the hotwords, its record,
+and a token yet to be added."""
+PREFIX_COLUMNS = 9
 
 IN_BLANK, IN_TOKEN, SCORE, GUESS = range(4)
 """A prefix's real numbers: the mass of the alignments that end in a blank and in its last token,

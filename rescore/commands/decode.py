@@ -39,13 +39,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     add = parser.add_argument_group("the recogniser").add_argument
     add("--model", help="a Hugging Face name or folder, or PocketSphinx's acoustic model folder")
     add("--lm", metavar="MODEL", help="first-pass LM; pocketsphinx takes no probing binary")
-    add("--lm-weight", type=float, metavar="W", help="ctc (default: 0.5)")
+    add("--lm-weight", type=float, metavar="W", help="ctc (default: 1)")
     add("--word-bonus", type=float, metavar="B", help="ctc (default: 1)")
     add(
         "--oov-penalty",
         type=float,
         metavar="P",
-        help="ctc: for a word that the LM lacks (default: 12)",
+        help="ctc: for a word that the LM lacks (default: 5)",
     )
     add("--weights", metavar="FILE", help="ctc: search with a weights.json and its model")
     add("--hotwords", metavar="FILE", help="ctc: words or phrases to boost, one a line")

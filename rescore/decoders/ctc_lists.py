@@ -7,7 +7,7 @@ from lmtrain.arrays import Array
 from rescore.decoders import Hypothesis
 from rescore.scorers.ngram import NgramScorer
 from rescore.search.ctc.alphabet import Alphabet, Blank
-from rescore.search.ctc.searcher import HOTWORD_BOOST, CtcSearch, default_weights
+from rescore.search.ctc.searcher import HOTWORD_BOOST, OOV_EXCESS, CtcSearch, default_weights
 from rescore.search.ctc.tokens import Tokens, read_tokens
 from rescore.search.space import SearchWeights
 
@@ -15,6 +15,7 @@ _STORED_AS = {
     "lm": "first_pass_lm",
     "lm_oov": "first_pass_oov",
     "lm_unigram": "first_pass_unigram",
+    OOV_EXCESS: "first_pass_oov_excess",
     "char_count": "char_count",
     HOTWORD_BOOST: HOTWORD_BOOST,
 }
@@ -52,7 +53,8 @@ class LogitsDecoder:
             hotwords=hotwords,
             hotword_weight=hotword_weight,
         )
-        used = {name: weight for name, weight in vars(weights).items() if weight}
+        every = vars(weights) | {OOV_EXCESS: self._search.excess_weight}
+        used = {name: weight for name, weight in every.items() if weight}
         used |= {"lm": weights.lm} if scorer else {}
         used |= {HOTWORD_BOOST: hotword_weight * weights.acoustic} if hotwords else {}
         self._stored = {"acoustic": "acoustic"} | {

@@ -60,10 +60,12 @@ class BeamSearch:
         counters[table.TOKENS_TRIED] = min(self._blank, _MOST_TOKENS)
         counters[table.STATE_WIDTH], counters[table.GAP_UNIT] = len(self._start), lexicon.gap
         counters[table.BY_TOKEN] = lexicon.subwords is not None
+        counters[table.USUAL_LENGTH] = lexicon.usual_length
         counters[table.ALIVE] = counters[table.USED] = 1
         self._reals = reals = np.zeros(table.REALS)
         reals[table.LM_SCALE] = weights.lm * NATS_PER_LOG10
         reals[table.PER_WORD], reals[table.PER_LETTER] = weights.word_count, weights.char_count
+        reals[table.PER_EXCESS] = lexicon.excess_weight(weights)
         reals[table.UNKNOWN_GUESS] = max(alone[0] + weights.lm_oov, _LOWEST_GUESS)
         reals[table.HOTWORD_GUESS] = max(alone[0] + max(weights.lm_oov, 0), _LOWEST_GUESS)
         reals[table.WIDEST] = reals[table.REACH] = math.exp(-threshold(beam))

@@ -1,7 +1,7 @@
 """Boosting hotwords inside the search, with Aho and Corasick's automaton."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -31,11 +31,15 @@ class Boosts:
         min(PER_LETTER letters, MOST) - PER_LOG_SIZE ln N,    or 0 if that is less.
 
     A short phrase is easily heard by mistake, and a long list says less about each of its entries.
-    A hotword's word that the model lacks also earns `refund`: it is no misspelling.
+    A hotword's word that the model lacks also earns `refund(word)`: it is no misspelling.
     """
 
     def __init__(
-        self, phrases: Sequence[str], weight: float, scorer: NgramScorer | None, refund: float
+        self,
+        phrases: Sequence[str],
+        weight: float,
+        scorer: NgramScorer | None = None,
+        refund: Callable[[str], float] = lambda word: 0.0,
     ) -> None:
         keys = list(dict.fromkeys(filter(None, (" ".join(_key(p).split()) for p in phrases))))
         self.start = 0
@@ -43,7 +47,7 @@ class Boosts:
             kinds = (np.int64, np.int32, np.int32, np.float32, np.float32)
             self.arrays = tuple(np.zeros(0, kind) for kind in kinds)
             return
-        new = _unknown(phrases, scorer) if scorer and refund else []
+        new = _unknown(phrases, scorer) if scorer else []
         trie, ends = build_trie([f" {key} " for key in (*keys, *new)])
         letters = np.array([len(key) - key.count(" ") for key in keys])
         boosts = np.minimum(PER_LETTER * letters, MOST) - PER_LOG_SIZE * math.log(len(keys))
@@ -57,7 +61,7 @@ class Boosts:
         np.maximum.at(promised, trie.parents[whole], earned[whole] / (depths[whole] - 2))
         call("ctc_trie.smear", trie.edges, promised)
         promised *= np.maximum(depths - 1, 0)
-        earned[ends[len(keys) :]] += refund
+        earned[ends[len(keys) :]] += np.array(list(map(refund, new)), np.float32)
         order = np.argsort(depths, kind="stable").astype(np.int64)
         call("ctc_trie.link", *trie, depths, order, fallback, earned, promised)
         self.arrays = (*trie, fallback, earned, promised)

@@ -10,10 +10,12 @@ from lmtrain.kernels import ctc_table
 from lmtrain.kernels.ctc_table import NO_WORD
 from lmtrain.kernels.native import call
 from lmtrain.runtime.console import notes
-from rescore.scorers.ngram import NgramScorer
+from rescore.scorers.ngram import NATS_PER_LOG10, NgramScorer
 from rescore.search.ctc.alphabet import Alphabet
 from rescore.search.ctc.strings import build_trie, is_punctuation, key_of, text_hash
+from rescore.search.space import SearchWeights
 
+SHORTEST_USUAL = 6
 _NEMO_OFFSET = 100
 """NeMo trains a model of subwords on text in which token i is the character i + 100."""
 
@@ -27,12 +29,14 @@ class Lexicon:
     """
 
     def __init__(self, alphabet: Alphabet, scorer: NgramScorer | None) -> None:
-        self._alphabet = alphabet
+        self._alphabet, self._scorer = alphabet, scorer
         self.subwords: list[str] | None = None
         """How a model of subwords writes each token. Its score depends on more than the text."""
         self.gap = NO_WORD
         """The id that a model of characters has between words."""
         self.by_word = False
+        self.usual_length = 0
+        """The mean length of the model's words, rounded down, and at least `SHORTEST_USUAL`."""
         self._cased_word: Callable[[str], str] = str
         self._trie, _ = build_trie([])
         self._ids = self._cased_ids = self._ends = self._listed = np.zeros(0, np.int32)
@@ -47,6 +51,27 @@ class Lexicon:
             np.maximum.at(guesses, self._ends, word_scores[self._listed])
             call("ctc_trie.smear", self._trie.edges, guesses)
         return (*self._trie, self._ids, guesses, self._cased, self._cased_ids)
+
+    def excess(self, text: str) -> int:
+        """How many letters the text's unknown words have beyond the usual length."""
+        if not (self._scorer and self.by_word):
+            return 0
+        spelling, usual = self._scorer.spelling, self.usual_length
+        return sum(
+            len(word) - usual
+            for word in text.split()
+            if len(word) > usual and not all(t in spelling.known for t in spelling.tokens(word))
+        )
+
+    def excess_weight(self, weights: SearchWeights) -> float:
+        """An unknown word costs in proportion to its length, once that is more than usual.
+
+        At one price for any length, the search would run a hard phrase together into one word.
+        """
+        if not (self._scorer and self.by_word):
+            return 0.0
+        unknown = (weights.lm + weights.lm_unigram) * self._scorer._unigrams[0] * NATS_PER_LOG10
+        return min(0.0, float(unknown) + weights.lm_oov) / self.usual_length
 
     def recase(self, text: str) -> str:
         return " ".join(map(self._cased_word, text.split()))
@@ -90,6 +115,7 @@ class Lexicon:
                 *(scorer.name, len(missing), len(words), " ".join(missing[:5])),
             )
         self.by_word, self._listed = True, model.ids(list(keys))
+        self.usual_length = max(SHORTEST_USUAL, sum(map(len, keys)) // len(keys))
         self._trie, self._ends = build_trie(list(keys.values()))
         self._ids = np.zeros(len(self._trie.edges), np.int32)
         self._ids[0], self._ids[self._ends] = NO_WORD, self._listed

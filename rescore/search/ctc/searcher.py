@@ -21,8 +21,8 @@ from rescore.search.ctc.tokens import Tokens, read_tokens
 from rescore.search.space import SearchWeights
 
 DEFAULT_BEAM, MAX_BEAM = 100, 10_000
-DEFAULT_WEIGHTS = SearchWeights(lm=0.8, lm_oov=-12.0, word_count=1.0)
-HOTWORD_BOOST = "hotword_boost"
+DEFAULT_WEIGHTS = SearchWeights(lm=1.0, lm_oov=-5.0, word_count=1.0)
+HOTWORD_BOOST, OOV_EXCESS = "hotword_boost", "oov_excess"
 _FEWEST_RANKED = 4
 """The search's scores leave out pruned alignments, so even one answer is chosen from several."""
 
@@ -33,7 +33,7 @@ class CtcHypothesis:
     total: float
     """The weighted sum of the scores."""
     scores: dict[str, float]
-    """Unweighted, under the names of `SearchWeights`, and `hotword_boost` if there are hotwords."""
+    """Those columns of `CtcSearch` that apply, unweighted."""
 
 
 class CtcSearch:
@@ -42,6 +42,7 @@ class CtcSearch:
         acoustic               ln P(text | audio), over all alignments
         lm, lm_oov, lm_unigram those of `NgramScorer`
         word_count, char_count the words, and the characters other than spaces
+        oov_excess             letters of unknown words beyond the usual length, at `excess_weight`
         hotword_boost          see `Boosts`; its weight is `hotword_weight` times the acoustic one
 
     Calling it with logits or log probabilities, frames by tokens, gives the best texts first.
@@ -74,8 +75,14 @@ class CtcSearch:
         self._lexicon = lexicon_of(self.alphabet, self.scorer)
         self.weights = weights or default_weights(self.alphabet, self.scorer)
         relative = _relative(self.weights)
-        refund = max(-relative.lm_oov, 0) if self._lexicon.by_word else 0
-        self._boosts = Boosts(self.hotwords, hotword_weight, self.scorer, refund)
+        self.excess_weight = self._lexicon.excess_weight(self.weights)
+        per_letter, usual = -self._lexicon.excess_weight(relative), self._lexicon.usual_length
+
+        def refund(word: str) -> float:
+            return max(-relative.lm_oov, 0) + per_letter * max(len(word) - usual, 0)
+
+        of_words = self.scorer if self._lexicon.by_word else None
+        self._boosts = Boosts(self.hotwords, hotword_weight, of_words, refund)
         self._search = BeamSearch(self._lexicon, self.scorer, relative, self._boosts, self.beam)
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -95,6 +102,9 @@ class CtcSearch:
         columns = {"acoustic": self.alphabet.log_probabilities(posteriors, texts)}
         columns |= self._text_columns(texts, paths)
         totals = np.sum([getattr(self.weights, name) * c for name, c in columns.items()], axis=0)
+        if self._lexicon.by_word:
+            columns[OOV_EXCESS] = np.array(list(map(self._lexicon.excess, texts)), float)
+            totals += self.excess_weight * columns[OOV_EXCESS]
         if self.hotwords:
             boosts = self._boosts.of(texts)
             columns[HOTWORD_BOOST] = boosts / self.hotword_weight

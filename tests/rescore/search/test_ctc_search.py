@@ -183,7 +183,7 @@ def test_a_model_of_subwords_scores_the_best_way_to_write_each_text(models, mode
 def test_hotwords_equal_brute_force_where_they_overlap(models):
     phrases = ["ab", "a b", "b a", "A, B A", "bb"]
     earned = {
-        phrase: Boosts([phrase, "w", "x", "y", "z"], 2.0, None, 0).of([phrase])[0]
+        phrase: Boosts([phrase, "w", "x", "y", "z"], 2.0).of([phrase])[0]
         for phrase in ["AB", "A B", "B A", "A B A", "BB"]
     }
     assert min(earned.values()) > 0
@@ -211,6 +211,18 @@ def test_an_unknown_word_is_spelled_if_its_cost_allows(models):
     ]
     assert texts[0] == "AB BBAAB BA"
     assert set(texts[1].lower().split()) <= set(WORDS)
+
+
+def test_a_long_unknown_word_costs_in_proportion_to_its_length(models):
+    scorer, logits = models["words"], spoken("ABB BAB ABB BAB", clarity=20)
+    logits[9::12, 0] = logits[9::12, 1] + 1  # Each boundary is a little less likely than a blank.
+    weights = SearchWeights(lm=0.1, lm_oov=-1, word_count=1)
+    found = CtcSearch(LETTERS, scorer, weights, beam=WIDE)(logits, 8)
+    together = next(each for each in found if each.text == "ABBBABABBBAB")
+    unknown = 0.1 * scorer.model.unigrams[0] * np.log(10) - 1
+    (once,) = ranked({together.text: together.scores["acoustic"]}, scorer, weights).values()
+    assert together.total == pytest.approx(once + unknown, abs=1e-4)
+    assert CtcSearch(LETTERS, scorer, weights, beam=WIDE)(logits, 4) == found[:4]
 
 
 def test_one_hotword_among_many_is_found_by_a_narrow_beam(models):
