@@ -50,8 +50,14 @@ if TYPE_CHECKING:
     from rescore.scorers import Scorer as Scorer
     from rescore.scorers import WordScore as WordScore
     from rescore.scorers import load_scorer as load_scorer
+    from rescore.search.ctc import CtcHypothesis as CtcHypothesis
+    from rescore.search.ctc import CtcLogits as CtcLogits
+    from rescore.search.ctc import CtcSearch as CtcSearch
+    from rescore.search.ctc import peer_weights as peer_weights
+    from rescore.search.ctc import read_logits as read_logits
     from rescore.search.lattices import Lattices as Lattices
     from rescore.search.lattices import read_lattices as read_lattices
+    from rescore.search.space import SearchWeights as SearchWeights
     from rescore.text.rules import TextRules as TextRules
     from rescore.text.word_map import read_word_map as read_word_map
 
@@ -88,6 +94,14 @@ _EXPORTS = {
     "rescore.metrics.analysis": ["Analysis", "analyse"],
     "rescore.metrics.breakdown": ["break_down"],
     "rescore.report.analysis": ["write_analysis"],
+    "rescore.search.ctc": [
+        "CtcHypothesis",
+        "CtcLogits",
+        "CtcSearch",
+        "peer_weights",
+        "read_logits",
+    ],
+    "rescore.search.space": ["SearchWeights"],
     "rescore.text.word_map": ["read_word_map"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
