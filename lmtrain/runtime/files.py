@@ -5,7 +5,6 @@ import lzma
 import os
 import shutil
 import sys
-import tempfile
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +16,7 @@ from isal.isal_zlib import error as IsalError
 from xopen import xopen
 
 from lmtrain.errors import InputError
+from lmtrain.runtime.scratch import scratch_parent
 from lmtrain.runtime.stopping import check_stop, uninterrupted
 from lmtrain.runtime.streams import descriptor_of, is_stream, open_stream
 
@@ -163,7 +163,7 @@ def _scratch_file(path: StrPath) -> Iterator[Path]:
     stream = is_stream(path)
     if not stream and os.path.isdir(path):
         raise InputError(f"{path}: is a folder; give a file name")
-    folder = Path(tempfile.gettempdir()) if stream else Path(os.path.realpath(path)).parent
+    folder = Path(scratch_parent()) if stream else Path(os.path.realpath(path)).parent
     scratch = folder / f".partial-{uuid.uuid4().hex[:8]}-{Path(path).name[-200:]}"
     try:
         try:

@@ -12,14 +12,13 @@ import platformdirs
 import psutil
 
 from lmtrain.errors import InputError
-from lmtrain.runtime.files import StrPath
 from lmtrain.runtime.streams import is_stream
 
 _IN_MEMORY = ("tmpfs", "ramfs", "devtmpfs")
 _LARGE_TEMPORARY_FILES = "/var/tmp"
 
 
-def scratch_parent(*outputs: StrPath) -> str:
+def scratch_parent(*outputs: str | os.PathLike[str]) -> str:
     """The first writable folder on a disk of: the outputs', `$TMPDIR`, `/var/tmp`, the cache.
 
     Standard output, a pipe and a device have no folder. Without any disk, the first will do.
@@ -41,7 +40,7 @@ def _is_in_memory(folder: str) -> bool:
 
 
 @contextmanager
-def scratch_folder(parent: StrPath | None = None) -> Iterator[str]:
+def scratch_folder(parent: str | os.PathLike[str] | None = None) -> Iterator[str]:
     """A new folder, by default in `scratch_parent()`, that goes when the block ends.
 
     Windows cannot delete a file that is open or mapped. Such a one is tried again at exit.

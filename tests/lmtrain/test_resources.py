@@ -16,7 +16,7 @@ import pytest
 
 import lmtrain
 from lmtrain import Export, InputError
-from lmtrain.runtime import resources, scratch, storage
+from lmtrain.runtime import files, resources, scratch, storage
 
 METHODS = [("kneser-ney", "probing"), ("good-turing+hls", "trie"), ("leave-one-out", "probing")]
 
@@ -234,6 +234,13 @@ def test_spill_goes_beside_the_output_and_never_to_memory(
     assert cli(*arguments.split(), write(oracle.random_text(0, 50)))[0] == 0
     assert folders == {expected}
     assert not list(tmp_path.rglob("lmtrain-*"))
+
+
+def test_a_stream_is_prepared_on_a_disk(folders, capfd):
+    with files.atomic_output("-") as partial:
+        assert partial.parent.name == "var"
+        partial.write_text("whole")
+    assert capfd.readouterr().out == "whole" and not partial.exists()
 
 
 def test_without_an_output_a_tmpdir_on_disk_is_used(write, tmp_path, monkeypatch, folders):
