@@ -35,7 +35,7 @@ def gain(pairs: list[tuple[Path, Path]], orders: list[int], dev: Path | None) ->
 
 
 def repeats(train: Path, test: Path, orders: list[int]) -> None:
-    """The gain when a text's lines are repeated in three ways, and on an expanded grammar."""
+    """The gain when a text's lines are copied, exactly or nearly, and on an expanded grammar."""
     rng, lines = random.Random(0), train.read_text(encoding="utf-8").splitlines()
     quarter = lines + rng.sample(lines, len(lines) // 4)
     crawl = [line for line in lines for _ in range(min(int(rng.paretovariate(1.3)), 1000))]
@@ -51,12 +51,35 @@ def repeats(train: Path, test: Path, orders: list[int]) -> None:
         "grammar by name": [template.format(name) for name in names for template in templates],
         "spoken": rng.choices(grammar, k=3000),
     }
+    texts = {**near_copies(lines, crawl, rng), **texts}
     with tempfile.TemporaryDirectory() as folder:
         for name, text in texts.items():
             Path(folder, name).write_text("\n".join(text), encoding="utf-8")
         *paths, spoken = (Path(folder, name) for name in texts)
         pairs = [(path, spoken if "grammar" in path.name else test) for path in paths]
         gain([(train, test), *pairs], orders, None)
+
+
+def near_copies(lines: list[str], crawl: list[str], rng: random.Random) -> dict[str, list[str]]:
+    words = " ".join(lines).split()
+
+    def changed(line: str) -> str:
+        own = line.split() or [""]
+        own[rng.randrange(len(own))] = rng.choice(words)
+        return " ".join(own)
+
+    def wrapped(width: int) -> list[str]:
+        return [" ".join(words[at : at + width]) for at in range(0, len(words), width)]
+
+    texts = {
+        "a quarter again, a word changed": lines + list(map(changed, lines[::4])),
+        "three copies, a word changed": list(map(changed, lines * 3)),
+        "crawl, a word changed": list(map(changed, crawl)),
+        "three copies with ids": [f"id{i} {line}" for i, line in enumerate(lines * 3)],
+        "wrapped in three ways": lines + wrapped(12) + wrapped(7),
+        "a window of three lines": [" ".join(lines[at : at + 3]) for at in range(len(lines))],
+    }
+    return {name: rng.sample(text, len(text)) for name, text in texts.items()}
 
 
 def entropy(train: Path, test: Path, order: int) -> None:

@@ -62,8 +62,13 @@ class _Hashed:
         rows[:, _BATCH], rows[:, _START] = self.batch, starts
         rows[:, _OCCURRENCES] = np.bincount(self.which)
         rows[:, _HASH:] = self.hashes.view(np.int32).reshape(-1, 2)
-        bucket = (self.hashes >> np.uint64(32)).astype(np.int64) // ((1 << 32) // buckets + 1)
-        return store.send(rows, np.searchsorted(bucket, np.arange(buckets + 1)))
+        return store.send(rows, bucket_offsets(self.hashes, buckets))
+
+
+def bucket_offsets(hashes: Keys, buckets: int) -> Longs:
+    """Where sorted hashes pass from one bucket to the next."""
+    bucket = (hashes >> np.uint64(32)).astype(np.int64) // ((1 << 32) // buckets + 1)
+    return np.searchsorted(bucket, np.arange(buckets + 1))
 
 
 @dataclass

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from lmtrain.arrays import Ints, Keys, Longs
-from lmtrain.counting.corpus import BLOCKS, Corpus
+from lmtrain.counting.corpus import BLOCKS, TAGS, Corpus
 from lmtrain.counting.counts import MAX_TRACKED_COUNT, CountLevel, Counts, CountShard
 from lmtrain.kernels.grouping import tally, unite
 from lmtrain.models.tree import grow_tree, left_extensions, merge_bigrams, unigram_level
@@ -137,7 +137,9 @@ def _weighted_counts(rows: Ints, column: int, size: int) -> Ints:
 
 
 def _block_masks(rows: Ints, sizes: list[int]) -> list[Keys]:
-    passage, block = np.divmod(np.arange(BLOCKS * BLOCKS, dtype=np.uint64), np.uint64(BLOCKS))
+    # Again for the tags of templates, of near copies and, from the end, of copies.
+    tags = np.tile(np.arange(TAGS, dtype=np.uint64), 3)
+    passage, block = np.divmod(tags, np.uint64(BLOCKS))
     one = np.uint64(1)
     bits = ((one << block) | (one << (passage + np.uint64(BLOCKS)))).take(rows[:, -1])
     masks = [np.zeros(size, np.uint64) for size in sizes]

@@ -1,8 +1,8 @@
-"""Hashing the lines of a token stream."""
+"""Hashing the lines and phrases of a token stream."""
 
 import numpy as np
 
-from lmtrain.arrays import Ints, Keys
+from lmtrain.arrays import Ints, Keys, Longs, Mask
 from lmtrain.kernels.jit import kernel
 
 LONG_LINE = 256
@@ -31,3 +31,52 @@ def hash_lines(tokens: Ints, bos: int, lengths: Ints, hashes: Keys) -> int:
             lines += 1
             length, line = 0, np.uint64(0)
     return lines
+
+
+@kernel
+def hash_phrases(
+    tokens: Ints, bos: int, breaks: Mask, information: Ints, least: int, hashes: Keys, firsts: Ints
+) -> None:
+    """For each word, the shortest run that ends there with `least` information: hash and start.
+
+    Line ends are skipped. No run reaches back past a break. The start is -1 if there is no run.
+    """
+    floor = 0
+    for last in range(len(tokens)):
+        floor = last if breaks[last] else floor
+        total, phrase, at = 0, np.uint64(0), last + 1
+        while total < least and at > floor and tokens[last] != bos:
+            at -= 1
+            if tokens[at] != bos:
+                total += information[tokens[at]]
+                phrase = (phrase ^ np.uint64(tokens[at] + 1) * _MIX) * _MIX
+                phrase ^= phrase >> np.uint64(32)
+        hashes[last], firsts[last] = phrase, at if total >= least else -1
+
+
+@kernel
+def spread_phrases(
+    phrases: Ints, firsts: Ints, lasts: Ints, lines: Longs, reach: int, held: Ints, out: Ints
+) -> None:
+    """For a token with at least half of its line within `reach` in some phrases, the nearest one.
+
+    Other tokens get -1. `lines` are offsets, and `held` is scratch.
+    """
+    held[:] = -1
+    for phrase in phrases:
+        for at in range(firsts[phrase], lasts[phrase] + 1):
+            held[at] = phrase
+    for line in range(len(lines) - 1):
+        start, end = lines[line], lines[line + 1]
+        low, high, inside = start, start, 0
+        for at in range(start, end):
+            while high < min(at + reach + 1, end):
+                inside += held[high] >= 0
+                high += 1
+            if low < at - reach:
+                inside -= held[low] >= 0
+                low += 1
+            out[at], distance = -1, 0
+            while out[at] < 0 and 2 * inside >= high - low:
+                out[at] = max(held[max(at - distance, start)], held[min(at + distance, end - 1)])
+                distance += 1

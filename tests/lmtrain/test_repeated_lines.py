@@ -6,7 +6,7 @@ import oracle
 import pytest
 
 import lmtrain
-from lmtrain.counting.corpus import BLOCKS
+from lmtrain.counting.corpus import BLOCKS, TAGS, is_original
 
 
 def prose(seed, sentences):
@@ -29,6 +29,34 @@ def repeated(times):
     rng = random.Random(0)
     lines = [line for line in LINES for _ in range(times(rng))]
     return rng.sample(lines, len(lines))
+
+
+def changed(lines, seed=0):
+    """Each with one word replaced."""
+    rng, words = random.Random(seed), " ".join(LINES).split()
+    split = [line.split() for line in lines]
+    for line in split:
+        line[rng.randrange(len(line))] = rng.choice(words)
+    return [" ".join(line) for line in split]
+
+
+def with_ids(lines):
+    return [f"id{i * 7919 % 10007} {line}" for i, line in enumerate(lines)]
+
+
+def wrapped(width):
+    words = " ".join(LINES).split()
+    return [" ".join(words[at : at + width]) for at in range(0, len(words), width)]
+
+
+def shuffled(lines):
+    return random.Random(0).sample(lines, len(lines))
+
+
+def forms(seed, count):
+    """Forty long templates, each with one slot."""
+    rng, long = random.Random(seed), [line for line in prose(3, 200) if line.count(" ") > 12]
+    return [f"{rng.choice(long[:40])} {rng.choice(NAMES)} w0" for _ in range(count)]
 
 
 def commands(seed, count, skew):
@@ -61,6 +89,43 @@ def test_leave_one_out_beats_kneser_ney_on_new_text(write, lines, test, ratio):
     assert (ours <= ratio * theirs).all(), ours / theirs
 
 
+@pytest.mark.parametrize(
+    ("lines", "test", "ratio"),
+    [
+        (changed(LINES * 3), NEW, 0.95),
+        (shuffled(LINES + changed(LINES[:300])), NEW, 0.99),
+        (with_ids(shuffled(LINES * 3)), NEW, 0.95),
+        (LINES + wrapped(12) + wrapped(5), NEW, 0.95),
+        (shuffled([" ".join(LINES[at : at + 3]) for at in range(len(LINES))]), NEW, 0.95),
+        (shuffled(changed(LINES[:150] * 30)), NEW, 1),
+        (forms(0, 2000), forms(1, 500), 1),
+        (shuffled(LINES + forms(0, 600)), NEW + forms(1, 500), 1),
+    ],
+    ids=["a word changed", "a quarter", "ids", "wrapped", "window", "thirty", "forms", "mixed"],
+)
+def test_near_copies_do_not_mislead_leave_one_out(write, lines, test, ratio):
+    ours, theirs = perplexities(write(lines), test, ["leave-one-out", "kneser-ney"])
+    assert (ours <= ratio * theirs).all(), ours / theirs
+
+
+def test_near_copies_in_other_batches_join_their_originals(write, small_shards):
+    lines = [" ".join(f"w{i}-{at}" for at in range(10)) for i in range(64)]
+    with lmtrain.count(write(with_ids(lines * 3)), 3) as counts:
+        assert len(counts.corpus.parcels) > 3 and counts.corpus.original_tokens == 64 * 12
+        rows = np.concatenate([parcel.rows.load() for parcel in counts.corpus.parcels])
+        rows = rows[np.isin(rows[:, 0], counts.vocab.ids(" ".join(lines).split()))]
+    assert len(np.unique(rows[is_original(rows), 0])) == is_original(rows).sum() == 640
+    blocks = set(zip(rows[:, 0].tolist(), (rows[:, -1] % BLOCKS).tolist(), strict=True))
+    assert len(blocks) == 640 and len({block for _, block in blocks}) == BLOCKS
+
+
+def test_plain_kneser_ney_looks_for_no_copies(write, tmp_path, monkeypatch):
+    monkeypatch.delattr("lmtrain.counting.corpus.find_copies")
+    monkeypatch.delattr("lmtrain.counting.corpus.find_near_copies")
+    lmtrain.build(write(LINES), tmp_path / "lm.arpa")
+    assert (tmp_path / "lm.arpa").exists()
+
+
 @pytest.mark.parametrize("by_name", [False, True])
 def test_a_grammar_does_not_lose_on_names_that_it_lacks(write, by_name):
     pairs = [(each, name) for each in TEMPLATES for name in NAMES]
@@ -89,8 +154,9 @@ def test_count_files_are_not_fitted_without_a_development_text(write, tmp_path):
     assert lmtrain.perplexity(model, NEW).perplexity < 0.95 * expected
 
 
-def test_alpha_is_chosen_for_new_text(write):
-    text = write(LINES * 3)
+@pytest.mark.parametrize("lines", [LINES * 3, with_ids(LINES * 3)], ids=["copies", "near copies"])
+def test_alpha_is_chosen_for_new_text(write, lines):
+    text = write(lines)
     with lmtrain.count(text, 3) as counts:
         built = [lmtrain.estimate(counts, "kneser-ney+hls", alpha=a) for a in ("auto", 0.02, 0.5)]
     with lmtrain.count(write(prose(2, 3000), "general.txt"), 3) as counts:
@@ -110,7 +176,8 @@ def test_equal_lines_get_equal_tags_wherever_they_stand(write, small_shards):
     rows, distinct = tagged_rows(lines), tagged_rows(list(dict.fromkeys(lines)))
     originals, copies = rows[rows[:, -1] >= 0], rows[rows[:, -1] < 0]
     assert sorted(originals.tolist()) == sorted(distinct.tolist())
-    copies[:, -1] += BLOCKS * BLOCKS
+    copies[:, -1] += TAGS
+    distinct[:, -1] %= TAGS
     assert len(copies) and set(map(tuple, copies.tolist())) <= set(map(tuple, distinct.tolist()))
 
 
