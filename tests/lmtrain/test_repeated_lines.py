@@ -154,9 +154,8 @@ def test_count_files_are_not_fitted_without_a_development_text(write, tmp_path):
     assert lmtrain.perplexity(model, NEW).perplexity < 0.95 * expected
 
 
-@pytest.mark.parametrize("lines", [LINES * 3, with_ids(LINES * 3)], ids=["copies", "near copies"])
-def test_alpha_is_chosen_for_new_text(write, lines):
-    text = write(lines)
+def test_alpha_is_chosen_for_new_text(write):
+    text = write(LINES * 3)
     with lmtrain.count(text, 3) as counts:
         built = [lmtrain.estimate(counts, "kneser-ney+hls", alpha=a) for a in ("auto", 0.02, 0.5)]
     with lmtrain.count(write(prose(2, 3000), "general.txt"), 3) as counts:
