@@ -1,8 +1,8 @@
 """Tuning a search in rounds, as in minimum error rate training. A round is one search.
 
 1. Search with the starting weights.
-2. Make the language scores √2 times as strong, or else as weak, for as long as that helps. Lists
-   understate this gain, since a stronger model finds words that they do not hold.
+2. Make the language scores stronger, or else weaker, for as long as that helps. Then do the same
+   for the cost of an unknown word. Lists understate both gains, which come from finding new words.
 3. Tune on the union of all lists so far, which shows where earlier weights went astray.
 4. Search with the new weights and go to 3, unless they have been tried.
 
@@ -20,11 +20,22 @@ from rescore.reranking.dev_set import DevSet
 from rescore.reranking.lists import RANK, Lists, decoder_weights
 from rescore.reranking.searcher import Searcher
 from rescore.reranking.searching import as_columns, as_search
-from rescore.reranking.steps import REACH, START, Point, descend, is_clear, scaled, weights_at
+from rescore.reranking.steps import (
+    REACH,
+    SCALE,
+    START,
+    UNKNOWN,
+    Point,
+    descend,
+    is_clear,
+    moved,
+    weights_at,
+)
 from rescore.search.space import SearchWeights
 
 MAX_STRIDES, MAX_TUNINGS = 8, 4
 """The most rounds of step 2 in one direction, and of step 4."""
+_STRIDES = ((SCALE, 2), (UNKNOWN, -4))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,13 +113,15 @@ def tune_search(searcher: Searcher, metric: Metric, use: Mask | None = None) -> 
         return min(errors, key=lambda each: errors[each].sum())
 
     best = try_out(START)
-    for stride in (2, -2):
-        for count in range(1, MAX_STRIDES + 1):
-            point = scaled(START, count * stride)
-            if (best := try_out(point)) != point:
+    for axis, size in _STRIDES:
+        centre = best
+        for stride in (size, -size):
+            for count in range(1, MAX_STRIDES + 1):
+                point = moved(centre, axis, count * stride)
+                if (best := try_out(point)) != point:
+                    break
+            if best != centre:
                 break
-        if best != START:
-            break
     pool = union()
     for _ in range(MAX_TUNINGS):
         if (point := pool.descend(best)) in errors:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from rescore.report.comparison import SearchSummary
 from rescore.reranking.rounds import Searched
-from rescore.reranking.steps import START, scaled, weights_at
+from rescore.reranking.steps import weights_at, without
 from rescore.search.ctc import CtcLogits, peer_weights
 from rescore.search.space import SearchWeights
 
@@ -38,4 +38,4 @@ def _for_peers(search: Searched) -> SearchWeights | None:
     if not (search.tuned and (point := search.tuned[0].point)):
         return None
     union = search.tuned[0].union
-    return weights_at(union.starting, union.descend(scaled(START, point[0]), _LACKING))
+    return weights_at(union.starting, union.descend(without(point, _LACKING), _LACKING))

@@ -26,6 +26,8 @@ _DIRECTIONS = (
     {"char_count": 0.1},
 )
 START: Point = (0,) * (1 + len(_DIRECTIONS))
+SCALE, UNKNOWN = 0, 3
+"""The places in a point of k, and of the steps in `lm_oov`."""
 REACH = 4
 """The most steps along any direction in one round."""
 CLEAR = 1.5
@@ -39,13 +41,23 @@ def weights_at(start: SearchWeights, point: Point) -> SearchWeights:
     for steps, direction in zip(point[1:], _DIRECTIONS, strict=True):
         for name, size in direction.items():
             weights[name] += steps * size * start.lm
-    scale = 2 ** (point[0] / 4)
+    scale = 2 ** (point[SCALE] / 4)
     scaled = {name: float(f"{round(scale * w, 12):.4g}") for name, w in weights.items()}
     return SearchWeights(**scaled | {"acoustic": start.acoustic})
 
 
-def scaled(point: Point, steps: int) -> Point:
-    return (point[0] + steps, *point[1:])
+def moved(point: Point, axis: int, steps: int) -> Point:
+    return (*point[:axis], point[axis] + steps, *point[axis + 1 :])
+
+
+def without(point: Point, frozen: Collection[str]) -> Point:
+    """The point with no steps in the weights named."""
+    free = _axes(frozen)
+    return tuple(steps if axis in free else 0 for axis, steps in enumerate(point))
+
+
+def _axes(frozen: Collection[str]) -> list[int]:
+    return [SCALE, *(n for n, each in enumerate(_DIRECTIONS, 1) if each.keys().isdisjoint(frozen))]
 
 
 def is_clear(before: Longs, after: Longs) -> bool:
@@ -57,13 +69,13 @@ def descend(
     errors_at: Callable[[Point], Longs], centre: Point, frozen: Collection[str], reach: int = REACH
 ) -> Point:
     """Make the best clear move until none is left. The weights named in `frozen` never step."""
-    axes = [0, *(n for n, each in enumerate(_DIRECTIONS, 1) if each.keys().isdisjoint(frozen))]
+    axes = _axes(frozen)
 
     def neighbours(point: Point) -> Iterator[Point]:
         for steps in (1, -1, 2, -2, 4, -4):
             for axis in axes:
                 if abs(point[axis] + steps - centre[axis]) <= reach:
-                    yield (*point[:axis], point[axis] + steps, *point[axis + 1 :])
+                    yield moved(point, axis, steps)
 
     point, errors = centre, errors_at(centre)
     while True:
