@@ -25,7 +25,6 @@ import rescore
 from lmtrain.runtime.console import run_command
 from lmtrain.runtime.files import write_text
 from rescore.harness import Settings, decode
-from rescore.search.ctc import read_logits
 
 ACOUSTIC_MODEL = "facebook/wav2vec2-base-960h"
 HEADER = ["| Model | Perplexity | Rescored lists | Search |", "|---|--:|--:|--:|"]
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     require_files(tokens)
 
     def compare(name: str) -> dict[str, Any]:
-        space = read_logits(logits, tokens)
+        space = rescore.read_logits(logits, tokens)
         given = space if name == "search" else space.first_pass(50)
         result = rescore.compare(
             rescore.prepare(given, rescore.read_references(text)),
