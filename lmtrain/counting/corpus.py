@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from lmtrain.arrays import Ints, Longs, Mask, offsets_of
-from lmtrain.counting.copies import BatchLines, find_copies
-from lmtrain.counting.near_copies import Phrases, find_near_copies, near_copy_bytes
+from lmtrain.counting.copies import BatchLines, Lines, find_copies
+from lmtrain.counting.phrases import find_familiar, phrase_bytes
 from lmtrain.counting.tokenizing import TokenBlock, TokenStream
 from lmtrain.errors import InputError
 from lmtrain.kernels.grouping import group_rows
@@ -22,10 +22,10 @@ from lmtrain.text.policy import TextPolicy
 from lmtrain.text.vocab import Vocabulary, WordTable
 
 BLOCKS = 32
-"""The original text is cut into this many long blocks, which are the unit that is held out."""
+"""The distinct text is cut into this many long blocks, which are the unit that is held out."""
+TAGS = BLOCKS * BLOCKS
 PASSAGE_TOKENS = 1024
 """It is also cut into passages, numbered modulo `BLOCKS`, which show whether n-grams cluster."""
-TAGS = BLOCKS * BLOCKS
 SAMPLED_TOKENS = 200_000
 """The size of a `LineSample`."""
 
@@ -84,16 +84,14 @@ class DistinctText:
 
     tokens: int
     lines: int
-    original_tokens: int
-    """Without near copies too."""
-    template_tokens: int
-    """Of those."""
+    familiar_tokens: int
+    """Those among phrases that recur."""
     sample: LineSample
 
     @property
-    def is_mostly_templates(self) -> bool:
+    def is_mostly_familiar(self) -> bool:
         """Then the lines that seem new are largely variants that were too short to recognise."""
-        return 2 * self.template_tokens > self.original_tokens
+        return 2 * self.familiar_tokens > self.tokens
 
 
 @dataclass
@@ -101,8 +99,8 @@ class Corpus:
     """One row for each predicted token: the token, the words before it, and perhaps a tag.
 
     The tag is the row's block plus `BLOCKS` times its passage. A copy of an earlier line has the
-    tags of that line less `TAGS`, so equal lines share a block and only copies are negative. Of
-    the rest, a template has `TAGS` added, and a near copy has its original's tag plus twice that.
+    tags of that line less `TAGS`, so equal lines share a block and only copies are negative. A
+    familiar token, as of a near copy or a template, has `TAGS` added.
     If the corpus is `weighted`, equal rows were merged, and the last column says how many there
     were instead.
     """
@@ -123,10 +121,6 @@ class Corpus:
     @property
     def distinct_tokens(self) -> int:
         return self.distinct.tokens if self.distinct else self.tokens
-
-    @property
-    def original_tokens(self) -> int:
-        return self.distinct.original_tokens if self.distinct else self.tokens
 
     @property
     def depth(self) -> int:
@@ -163,20 +157,19 @@ def partition_stream(
     tables = space.store.put((new_id, corpus.partition))
     batches = list(_batches(stream.blocks, shard_size(corpus.tokens)))
     sizes = [sum(block.size for block in batch) for batch in batches]
-    row_bytes = routing_bytes(corpus.depth, tagged)
-    space.expect(max(row_bytes * max(sizes), tagged * near_copy_bytes(max(sizes), len(vocab))))
+    row_bytes = _row_bytes(corpus.depth, tagged)
+    space.expect(routing_bytes(max(sizes), corpus.depth, len(vocab), tagged))
     job = _Router(tables, corpus.depth, vocab.bos, vocab.eos, corpus.weighted, space.store)
     taggers: Sequence[_Tagger | None] = [None] * len(batches)
+    copies = None
     if tagged:
         readers = [partial(job.tokens, batch) for batch in batches]
         copies = find_copies(readers, sizes, vocab.bos, space)
-        near = find_near_copies(
-            readers, sizes, copies, len(vocab), vocab.bos, stream.is_sorted, space
-        )
-        share, before = SAMPLED_TOKENS / corpus.tokens, space.store.put(near.originals_before)
+        masks, familiar = find_familiar(readers, sizes, copies, len(vocab), vocab.bos, space)
+        share = SAMPLED_TOKENS / corpus.tokens
         taggers = [
-            _Tagger(lines, phrases, near.stretch, before, stream.is_sorted, share)
-            for lines, phrases in zip(copies.batches, near.batches, strict=True)
+            _Tagger(lines, mask, copies.distinct_tokens, stream.is_sorted, share)
+            for lines, mask in zip(copies.batches, masks, strict=True)
         ]
     tasks = [
         (row_bytes * size, partial(job.route, batch, tagger))
@@ -188,27 +181,22 @@ def partition_stream(
         samples += [sample] if sample else []
         for block in batch:
             block.discard()
-    if tagged:
+    if copies:
         corpus.distinct = DistinctText(
-            copies.distinct_tokens,
-            copies.distinct_lines,
-            near.original_tokens,
-            near.template_tokens,
-            LineSample.joined(samples),
+            copies.distinct_tokens, copies.distinct_lines, familiar, LineSample.joined(samples)
         )
-        for used in (copies, near, before):
+        for used in (copies, *masks):
             used.discard()
     return corpus
 
 
-def routing_bytes(depth: int, tagged: bool) -> int:
-    """What partitioning needs for each token of a batch."""
-    return 8 * depth + (112 if tagged else 24)
+def routing_bytes(batch_tokens: int, depth: int, words: int, tagged: bool) -> int:
+    """What the largest task of partitioning needs."""
+    return max(_row_bytes(depth, tagged) * batch_tokens, tagged * phrase_bytes(batch_tokens, words))
 
 
-def is_original(rows: Ints) -> Mask:
-    """Which tagged rows are neither copies nor near copies."""
-    return (rows[:, -1] >= 0) & (rows[:, -1] < 2 * TAGS)
+def _row_bytes(depth: int, tagged: bool) -> int:
+    return 8 * depth + (64 if tagged else 24)
 
 
 def _batches(blocks: list[TokenBlock], size: int) -> Iterator[list[TokenBlock]]:
@@ -219,26 +207,28 @@ def _batches(blocks: list[TokenBlock], size: int) -> Iterator[list[TokenBlock]]:
 
 @dataclass
 class _Tagger:
-    """Tags one batch's rows by where their originals stand among all original tokens."""
+    """Tags one batch's rows by where their lines stand in the distinct text."""
 
     lines: BatchLines
-    phrases: Stored[Phrases]
-    stretch: int
-    originals_before: Stored[Longs]
+    familiar: Stored[Mask]
+    distinct_tokens: int
     is_sorted: bool
     sampled_share: float
 
-    def tag(self, rows: Ints, bos: int, eos: int, seed: int) -> LineSample:
-        lines, phrases = self.lines.load(), self.phrases.load()
-        assert phrases.origins
-        # Holding out a stretch of a sorted text would hold out whole first words.
-        tags = (scattered_tags if self.is_sorted else self._tags_in_order)(phrases.places)
-        is_copy = np.repeat(lines.is_copy, lines.lengths)
-        tags += TAGS * np.where(
-            is_copy, -1, phrases.origins.is_template + 2 * phrases.origins.is_copy
-        )
-        rows[:, -1] = tags
+    def tags(self, lines: Lines) -> Longs:
+        if self.is_sorted:
+            # Holding out a stretch of a sorted text would hold out whole first words.
+            tags = np.repeat(scattered_tags(lines.starts), lines.lengths)
+        else:
+            position = np.repeat(lines.starts - offsets_of(lines.lengths)[:-1], lines.lengths)
+            position += np.arange(len(position))
+            tags = position * BLOCKS // self.distinct_tokens
+            tags += position // PASSAGE_TOKENS % BLOCKS * BLOCKS
+        tags[np.repeat(lines.is_copy, lines.lengths)] -= TAGS
+        tags[self.familiar.load()] += TAGS
+        return tags
 
+    def sample(self, lines: Lines, rows: Ints, bos: int, eos: int, seed: int) -> LineSample:
         offsets = offsets_of(lines.lengths)
         drawn = np.random.default_rng(seed).random(len(lines.lengths)) < self.sampled_share
         drawn &= (rows[offsets[:-1], 1] == bos) & (rows[offsets[1:] - 1, 0] == eos)
@@ -248,13 +238,6 @@ class _Tagger:
             lines.occurrences[drawn],
             rows[offsets[:-1][drawn], -1] % BLOCKS,
         )
-
-    def _tags_in_order(self, places: Longs) -> Longs:
-        before = self.originals_before.load()
-        stretch, offset = np.divmod(places, self.stretch)
-        rank = np.minimum(before[stretch] + offset, before[stretch + 1])
-        block = np.minimum(rank * BLOCKS // max(before[-1], 1), BLOCKS - 1)
-        return np.asarray(block + rank // PASSAGE_TOKENS % BLOCKS * BLOCKS)
 
 
 @dataclass
@@ -283,7 +266,9 @@ class _Router:
         rows = np.empty((size, self.depth + bool(tagger or self.weighted)), np.int32)
         fill_rows(tokens, self.depth, self.bos, self.eos, rows)
         if tagger:
-            sample = tagger.tag(rows, self.bos, self.eos, blocks[0].start)
+            lines = tagger.lines.load()
+            rows[:, -1] = tagger.tags(lines)
+            sample = tagger.sample(lines, rows, self.bos, self.eos, blocks[0].start)
         # Going by the stream, not the rows, splits `<s>` by the previous sentence's last word.
         shard = partition.shards(tokens[MAX_ORDER - 1 : -1], tokens[MAX_ORDER - 2 : -2])
         return self.store.send(*group_rows(rows, shard, len(partition))), sample

@@ -55,28 +55,23 @@ def hash_phrases(
 
 
 @kernel
-def spread_phrases(
-    phrases: Ints, firsts: Ints, lasts: Ints, lines: Longs, reach: int, held: Ints, out: Ints
+def mark_familiar(
+    firsts: Ints, lasts: Ints, lines: Longs, reach: int, held: Mask, familiar: Mask
 ) -> None:
-    """For a token with at least half of its line within `reach` in some phrases, the nearest one.
+    """Mark the tokens that have at least half of their line within `reach` in some phrases.
 
-    Other tokens get -1. `lines` are offsets, and `held` is scratch.
+    `lines` are offsets. `held` is scratch, and starts as all false.
     """
-    held[:] = -1
-    for phrase in phrases:
-        for at in range(firsts[phrase], lasts[phrase] + 1):
-            held[at] = phrase
+    for phrase in range(len(firsts)):
+        held[firsts[phrase] : lasts[phrase] + 1] = True
     for line in range(len(lines) - 1):
         start, end = lines[line], lines[line + 1]
         low, high, inside = start, start, 0
         for at in range(start, end):
             while high < min(at + reach + 1, end):
-                inside += held[high] >= 0
+                inside += held[high]
                 high += 1
             if low < at - reach:
-                inside -= held[low] >= 0
+                inside -= held[low]
                 low += 1
-            out[at], distance = -1, 0
-            while out[at] < 0 and 2 * inside >= high - low:
-                out[at] = max(held[max(at - distance, start)], held[min(at + distance, end - 1)])
-                distance += 1
+            familiar[at] = 2 * inside >= high - low

@@ -1,8 +1,9 @@
 """Held-out text, which stands for the new text that a model will meet.
 
-New text holds new lines, and lines of the training text that come again. Blocks of the original
-text stand for the first kind: they are left out with all their copies and near copies, which are
-not scored. `Recurrence` supplies the second kind. A development text stands for both.
+New text holds new lines, and lines of the training text that come again. Blocks of the distinct
+text stand for the first kind: they are left out with all their copies, and each line is scored
+once. `Recurrence` supplies the second kind, and familiar tokens are counted with it. A development
+text stands for both.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from lmtrain.arrays import Floats, Ints, Longs, Mask
-from lmtrain.counting.corpus import BLOCKS, SAMPLED_TOKENS, TAGS, is_original
+from lmtrain.counting.corpus import BLOCKS, SAMPLED_TOKENS, TAGS
 from lmtrain.counting.counts import CountLevel, Counts, CountShard, RawLevel
 from lmtrain.counting.shards import count_without
 from lmtrain.models.tree import find_keys, locate, pair_keys
@@ -72,14 +73,14 @@ def held_out_folds(
 
     Together the folds hold at most about `max_tokens` rows. Each is valid until the next. Count
     files give no folds: without lines, a token's copies cannot be left out with it. Nor does a
-    text that is mostly templates.
+    text that is mostly familiar.
     """
     corpus, words = counts.corpus, len(counts.vocab)
     if dev is not None:
         tokens = min(max_tokens, sum(sentence.count(" ") + 2 for sentence in dev))
         with counts.space.holding(held_out_bytes(corpus.depth, tokens, words)):
             yield Fold(counts, corpus.by_shard(development_rows(corpus, dev, tokens)))
-    elif corpus.distinct and not corpus.distinct.is_mostly_templates:
+    elif corpus.distinct and not corpus.distinct.is_mostly_familiar:
         tokens = min(max_tokens, counts.tokens * folds // FOLDS)
         with counts.space.holding(held_out_bytes(corpus.depth, tokens // folds, words)):
             log_probs = sentence_log_probs(counts, KneserNey(counts), corpus.distinct.sample.tokens)
@@ -95,9 +96,9 @@ def held_out_folds(
 def new_line_folds(counts: Counts, folds: int, max_tokens: float) -> Iterator[tuple[range, Fold]]:
     """The first few of `FOLDS` folds, each with its blocks and only lines that its counts lack."""
     corpus, space = counts.corpus, counts.space
-    if corpus.original_tokens < _MIN_TOKENS:
+    if corpus.distinct_tokens < _MIN_TOKENS:
         return
-    share = max_tokens * FOLDS / (corpus.original_tokens * folds)
+    share = max_tokens * FOLDS / (corpus.distinct_tokens * folds)
     inboxes = [inbox(corpus.parcels, shard) for shard in range(len(counts.shards))]
     for fold in range(folds):
         left_out = range((FOLDS // 2 + 3 * fold) % FOLDS, BLOCKS, FOLDS)
@@ -112,9 +113,9 @@ def new_line_folds(counts: Counts, folds: int, max_tokens: float) -> Iterator[tu
 
 
 def _originals(received: Inbox, left_out: range, share: float, shard: int) -> Ints:
-    """A random share of the rows of some blocks, without copies. Templates come again."""
+    """A random share of the rows of some blocks, without copies. Familiar ones are not new."""
     rows = received.load()
-    rows = rows[is_original(rows) & (rows[:, -1] % FOLDS == left_out.start)]
+    rows = rows[(rows[:, -1] >= 0) & (rows[:, -1] % FOLDS == left_out.start)]
     rows[rows[:, -1] >= TAGS, -1] = -1
     return rows[np.random.default_rng([left_out.start, shard]).random(len(rows)) < share]
 

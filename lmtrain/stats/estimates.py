@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lmtrain.arrays import Ints, Longs
-from lmtrain.counting.corpus import BLOCKS, is_original
+from lmtrain.counting.corpus import BLOCKS
 from lmtrain.counting.counts import MAX_TRACKED_COUNT, CountLevel, Counts, CountShard
 from lmtrain.errors import InputError
 from lmtrain.models.tree import locate
@@ -75,20 +75,20 @@ class CoveragePoint:
 def coverage_curve(counts: Counts) -> list[CoveragePoint]:
     """Measure the missing mass: test each block against the 1, 2, 4, ... blocks before it.
 
-    Copies and near copies lie in their originals' blocks, and are not tested. Running text is not
-    independent draws, so this is usually above the Good-Turing estimate.
+    Blocks hold distinct lines, and each line is tested once. Running text is not independent
+    draws, so this is usually above the Good-Turing estimate.
     """
     corpus = counts.corpus
     if not corpus.tagged:
         raise InputError("a coverage curve needs the text counted with hold_out=True")
     inboxes = [inbox(corpus.parcels, shard) for shard in range(len(counts.shards))]
     unigrams = counts.space.store.put(counts.unigrams)
-    call = partial(_unseen, unigrams, -(-corpus.original_tokens // _COVERAGE_TOKENS))
+    call = partial(_unseen, unigrams, -(-corpus.distinct_tokens // _COVERAGE_TOKENS))
     row_bytes = [(8 * rows.width + 8) * len(rows) for rows in inboxes]
     *unseen, tested = np.sum(list(counts.map(call, "covering", inboxes, extra_bytes=row_bytes)), 0)
     return [
         CoveragePoint(
-            corpus.original_tokens * blocks // BLOCKS,
+            corpus.distinct_tokens * blocks // BLOCKS,
             [a / b if b else None for a, b in zip(missed.tolist(), tested.tolist(), strict=True)],
         )
         for blocks, missed in zip(COVERAGE_BLOCKS, unseen, strict=True)
@@ -97,7 +97,7 @@ def coverage_curve(counts: Counts) -> list[CoveragePoint]:
 
 def _unseen(unigrams: Stored[CountLevel], stride: int, shard: CountShard, received: Inbox) -> Longs:
     rows: Ints = received.load()
-    rows = rows[np.flatnonzero(is_original(rows))[::stride]]
+    rows = rows[np.flatnonzero(rows[:, -1] >= 0)[::stride]]
     levels = [unigrams.load(), *shard.load()]
     result = np.zeros((len(COVERAGE_BLOCKS) + 1, len(levels)), np.int64)
     for depth, (level, entry) in enumerate(zip(levels, locate(levels, rows)[1], strict=True)):

@@ -15,7 +15,6 @@ from lmtrain.arrays import Ints, Longs
 from lmtrain.counting.corpus import Corpus, VocabularyRule, routing_bytes
 from lmtrain.counting.counts import CountShard, estimation_bytes
 from lmtrain.counting.lexicon import Lexicon
-from lmtrain.counting.near_copies import near_copy_bytes
 from lmtrain.counting.shards import counting_bytes
 from lmtrain.formats.saving import writing_bytes
 from lmtrain.runtime.partition import Partition, shard_size
@@ -72,8 +71,7 @@ class Outlook:
         most = min(int(rows.max()) + lexicon.overflowed * shard_size(tokens), tokens)
         ngrams = self._most_ngrams(most, min(words, int(weights.max())))
         batch = min(shard_size(tokens) + piece, tokens)
-        routing = routing_bytes(self._depth, self.tagged) * batch
-        routing = max(routing, self.tagged * near_copy_bytes(batch, words))
+        routing = routing_bytes(batch, self._depth, words, self.tagged)
         return self._need(max(largest, routing), tokens, words, letters, most, ngrams)
 
     def after_partitioning(

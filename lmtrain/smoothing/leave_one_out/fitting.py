@@ -35,11 +35,11 @@ _SHRINKAGES = (0.25, 0.5, 0.75, 1.0)
 
 def fit_leave_one_out(counts: Counts, dev: Sequence[str] | None) -> Callable[[Counts], Smoother]:
     """Fit on left-out blocks, then on `dev` if given. The result smooths any counts of the text."""
-    if counts.corpus.original_tokens < MIN_TOKENS:
+    if counts.corpus.distinct_tokens < MIN_TOKENS:
         return partial(_kneser_ney, "the text is too small to fit on")
     if dev is None and not counts.corpus.distinct:
         return partial(_kneser_ney, "count files hold no lines to leave out, so give --dev")
-    if dev is None and counts.corpus.distinct and counts.corpus.distinct.is_mostly_templates:
+    if dev is None and counts.corpus.distinct and counts.corpus.distinct.is_mostly_familiar:
         return partial(_kneser_ney, "the text is mostly variants of the same lines, so give --dev")
     random, kneser_ney = np.random.default_rng(0), KneserNey(counts)
     objective = Objective(1 / (len(counts.vocab) - 1))

@@ -1,0 +1,128 @@
+"""Finding the tokens that stand among recurring phrases, as near copies and templates do.
+
+A token's information is its unigram surprisal less `_CONTEXT_BITS`. A *phrase* is the shortest run
+of words, across line ends, that ends at a given word and holds `_PHRASE` · log2 N bits, in a
+distinct text of N tokens. A token is *familiar* if half of its line around it is in phrases that
+occur more than once. That takes in the words that were changed, and leaves out a phrase that
+recurs by chance.
+
+Each batch sends its phrases' hashes to buckets, which answer with their numbers of occurrences.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lmtrain.arrays import Ints, Mask, offsets_of
+from lmtrain.counting.copies import BatchLines, Copies, bucket_offsets
+from lmtrain.kernels.grouping import group_rows, tally
+from lmtrain.kernels.lines import hash_phrases, mark_familiar
+from lmtrain.runtime.storage import Inbox, Parcel, Store, Stored, discard_parcels, inbox
+from lmtrain.runtime.workspace import Workspace
+
+_TOKEN_BYTES = 96
+"""What a task needs for each token of a batch."""
+_CONTEXT_BITS = 2
+"""About what its context tells of a word, a phone or a letter."""
+_PHRASE = 1.5
+_REACH = 4
+"""How many average phrases on each side of a token are around it."""
+_UNITS_PER_BIT = 16
+"""Information is summed in integers, so that equal runs give equal sums."""
+_HASH, _OCCURRENCES, _BATCH = slice(0, 2), 2, 3
+"""The columns of a question."""
+
+
+def phrase_bytes(batch_tokens: int, words: int) -> int:
+    return _TOKEN_BYTES * batch_tokens + 24 * words
+
+
+def find_familiar(
+    readers: Sequence[Callable[[], Ints]],
+    sizes: Sequence[int],
+    copies: Copies,
+    words: int,
+    bos: int,
+    space: Workspace,
+) -> tuple[list[Stored[Mask]], int]:
+    """The familiar tokens of each batch, copies of lines aside, and their number.
+
+    The readers and sizes are those that `copies` were found with.
+    """
+    store, cost, tokens = space.store, phrase_bytes(max(sizes), words), copies.distinct_tokens
+    batches = list(zip(readers, copies.batches, strict=True))
+    tasks = [(cost, partial(_word_counts, *batch, words)) for batch in batches]
+    counts = sum(space.run(tasks, "weighing words"), np.zeros(words, np.int64))
+    bits = np.maximum(np.log2(tokens / np.maximum(counts, 1)) - _CONTEXT_BITS, 0.25)
+    least = _PHRASE * math.log2(tokens + 1)
+    reach = math.ceil(_REACH * least * tokens / (bits * counts).sum())
+    units = store.put((bits * _UNITS_PER_BIT).astype(np.int32))
+    job = _Job(units, int(least * _UNITS_PER_BIT), reach, bos, len(sizes), store)
+
+    hashing = [(cost, partial(job.hash, i, *batch)) for i, batch in enumerate(batches)]
+    phrases, questions = zip(*space.run(hashing, "hashing phrases"), strict=True)
+    answering = [(cost, partial(job.answer, inbox(questions, i))) for i in range(len(batches))]
+    answers = list(space.run(answering, "comparing phrases"))
+    discard_parcels(questions)
+    marking = [
+        (cost, partial(job.mark, phrases[i], lines, inbox(answers, i)))
+        for i, lines in enumerate(copies.batches)
+    ]
+    masks, numbers = zip(*space.run(marking, "marking phrases"), strict=True)
+    discard_parcels(answers)
+    for stored in (units, *phrases):
+        stored.discard()
+    return list(masks), sum(numbers)
+
+
+def _word_counts(read: Callable[[], Ints], batch: BatchLines, words: int) -> Ints:
+    lines = batch.load()
+    return tally(read()[np.repeat(~lines.is_copy, lines.lengths)], words)
+
+
+@dataclass
+class _Job:
+    information: Stored[Ints]
+    least: int
+    reach: int
+    bos: int
+    batches: int
+    store: Store
+
+    def hash(
+        self, batch: int, read: Callable[[], Ints], own: BatchLines
+    ) -> tuple[Stored[Ints], Parcel]:
+        """Shape (3, phrases): first token, last token and question. Each hash is asked once."""
+        tokens, lines = read(), own.load()
+        # A phrase runs on into the next line only if that follows it in the distinct text.
+        breaks = np.zeros(len(tokens), bool)
+        breaks[offsets_of(lines.lengths)[1:-1]] = np.diff(lines.starts) != lines.lengths[:-1]
+        hashes, firsts = np.empty(len(tokens), np.uint64), np.empty(len(tokens), np.int32)
+        hash_phrases(tokens, self.bos, breaks, self.information.load(), self.least, hashes, firsts)
+        lasts = np.flatnonzero((firsts >= 0) & np.repeat(~lines.is_copy, lines.lengths))
+        hashes, question, times = np.unique(hashes[lasts], return_inverse=True, return_counts=True)
+        rows = np.empty((len(hashes), _BATCH + 1), np.int32)
+        rows[:, _HASH] = hashes.view(np.int32).reshape(-1, 2)
+        rows[:, _OCCURRENCES], rows[:, _BATCH] = times, batch
+        phrases = self.store.put(np.array([firsts[lasts], lasts, question], np.int32))
+        return phrases, self.store.send(rows, bucket_offsets(hashes, self.batches))
+
+    def answer(self, questions: Inbox) -> Parcel:
+        rows = questions.load()
+        _, which = np.unique(rows[:, _HASH].copy().view(np.int64).ravel(), return_inverse=True)
+        totals = np.bincount(which, rows[:, _OCCURRENCES]).astype(np.int32)
+        return self.store.send(
+            *group_rows(totals[which, None], rows[:, _BATCH].copy(), self.batches)
+        )
+
+    def mark(
+        self, stored: Stored[Ints], own: BatchLines, answers: Inbox
+    ) -> tuple[Stored[Mask], int]:
+        phrases, lines = stored.load(), offsets_of(own.load().lengths)
+        firsts, lasts, _ = phrases.compress(answers.load()[phrases[2], 0] > 1, axis=1)
+        held, familiar = np.zeros((2, lines[-1]), bool)
+        mark_familiar(firsts, lasts, lines, self.reach, held, familiar)
+        return self.store.put(familiar.copy()), int(familiar.sum())
