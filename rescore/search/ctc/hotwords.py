@@ -31,7 +31,8 @@ class Boosts:
         min(PER_LETTER letters, MOST) - PER_LOG_SIZE ln N,    or 0 if that is less.
 
     A short phrase is easily heard by mistake, and a long list says less about each of its entries.
-    A hotword's word that the model lacks also earns `refund(word)`: it is no misspelling.
+    Each of the M words among them that the model lacks is no misspelling, so it also earns
+    `refund(word)` - PER_LOG_SIZE ln M, if that is above 0.
     """
 
     def __init__(
@@ -61,7 +62,8 @@ class Boosts:
         np.maximum.at(promised, trie.parents[whole], earned[whole] / (depths[whole] - 2))
         call("ctc_trie.smear", trie.edges, promised)
         promised *= np.maximum(depths - 1, 0)
-        earned[ends[len(keys) :]] += np.array(list(map(refund, new)), np.float32)
+        refunds = np.array(list(map(refund, new))) - PER_LOG_SIZE * math.log(max(len(new), 1))
+        earned[ends[len(keys) :]] += np.maximum(refunds, 0)
         order = np.argsort(depths, kind="stable").astype(np.int64)
         call("ctc_trie.link", *trie, depths, order, fallback, earned, promised)
         self.arrays = (*trie, fallback, earned, promised)

@@ -7,9 +7,11 @@ import random
 import subprocess
 import sys
 import tracemalloc
+import zlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -192,7 +194,7 @@ def test_hotwords_equal_brute_force_where_they_overlap(models):
         places = [f" {text} "[at:] for at in range(len(text))]
         said = sum(w * each.startswith(f" {p} ") for p, w in earned.items() for each in places)
         unknown = sum(word in ("B", "BB") for word in text.split())
-        return said - unknown * WEIGHTS.lm_oov / WEIGHTS.acoustic
+        return said - unknown * (WEIGHTS.lm_oov / WEIGHTS.acoustic + 0.8 * np.log(2))
 
     search = CtcSearch(
         LETTERS, models["words"], WEIGHTS, beam=WIDE, hotwords=phrases, hotword_weight=2.0
@@ -340,8 +342,10 @@ def test_peer_weights_give_the_same_totals(models):
 
 @pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="this is that run")
 def test_all_of_these_with_bounds_checking_on(request):
-    # Numba's cache records neither the setting nor the files of helpers, so it starts empty.
-    cache = request.getfixturevalue("tmp_path")
+    # Numba's cache records neither the setting nor helpers in other files, so its name does.
+    sources = sorted(Path(lmtrain.__file__).parent.glob("kernels/ctc_*.py"))
+    digest = zlib.crc32(b"".join(map(Path.read_bytes, sources)))
+    cache = request.config.cache.mkdir(f"bounds-checked-ctc-{digest}")
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__]
     command += ["-k", "not memory and not bounds"]
