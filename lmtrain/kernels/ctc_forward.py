@@ -96,7 +96,7 @@ def _sum_alignments(
     low, high, log_scale = 0, 0, 0.0
     for start in range(0, len(posteriors), columns):
         log_scale += math.log(best)
-        scale, best, high = 1 / best, 0.0, np.int64(farthest[high])
+        scale, best, high = 1 / best, 0.0, int(np.int64(farthest[high]))
         # Going down, each place reads only places that still hold the frame before.
         for place in range(high, low - 1, -1):
             arc = into[place]

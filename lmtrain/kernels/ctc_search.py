@@ -170,7 +170,7 @@ def _spell(
         mass[SCORE] += reals[PER_LETTER] * tokens[row + LETTERS]
         prefix[LENGTH] += tokens[row + LETTERS]
         for at in range(tokens[row + KEYS], tokens[row + KEYS_END]):
-            key = np.int64(pool[at])
+            key = int(np.int64(pool[at]))
             if key > 0 and len(earned):
                 hot = follow(hot_edges, hot_slots, fallback, hot, key)
             if not by_word or node == OUTSIDE:
@@ -292,7 +292,7 @@ def _recombine(
             slots[slot], taken[classes] = row + 1, slot
             classes += 1
             continue
-        winner, loser = np.int64(slots[slot] - 1), row
+        winner, loser = int(np.int64(slots[slot] - 1)), row
         if _total(masses, loser) > _total(masses, winner):
             winner, loser = loser, winner
         cost = math.log(_total(masses, winner) / _total(masses, loser))
@@ -385,7 +385,7 @@ def advance(
             source = prefixes[row * PREFIX_COLUMNS : (row + 1) * PREFIX_COLUMNS]
             before = masses[row * MASS_COLUMNS + SCORE] + masses[row * MASS_COLUMNS + GUESS]
             for choice in range(choices):
-                token = np.int64(tried[choice])
+                token = int(np.int64(tried[choice]))
                 chance = 1.0 if ended else frame[token]
                 if earlier[2 * row + 1] * chance < best * reach:
                     break

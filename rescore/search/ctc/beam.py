@@ -68,18 +68,21 @@ class BeamSearch:
         reals[table.PER_EXCESS] = lexicon.excess_weight(weights)
         reals[table.UNKNOWN_GUESS] = max(alone[0] + weights.lm_oov, _LOWEST_GUESS)
         reals[table.HOTWORD_GUESS] = max(alone[0] + max(weights.lm_oov, 0), _LOWEST_GUESS)
-        reals[table.WIDEST] = reals[table.REACH] = math.exp(-threshold(beam))
 
-    def best(self, posteriors: Singles, count: int) -> list[list[int]]:
-        """The tokens of up to `count` distinct texts, best first by the search's own estimate."""
+    def best(self, posteriors: Singles, count: int, nats: float) -> list[list[int]]:
+        """The tokens of up to `count` distinct texts, best first by the search's own estimate.
+
+        A prefix ends once it is `nats` behind the best.
+        """
         counters, reals, width = self._counters.copy(), self._reals.copy(), len(self._start)
+        reals[table.WIDEST] = reals[table.REACH] = math.exp(-nats)
         rows = int(counters[table.BEAM] * (counters[table.TOKENS_TRIED] + 1)) + 1
         prefixes = np.empty(rows * table.PREFIX_COLUMNS, np.int64)
         masses, states = np.empty(rows * table.MASS_COLUMNS), np.empty((rows + 1) * width, np.int32)
         prefixes[: table.PREFIX_COLUMNS], masses[: table.MASS_COLUMNS] = 0, 0
         prefixes[table.LAST], prefixes[table.HOT] = self._blank, self._boosts.start
         masses[table.IN_BLANK], states[:width] = 1, self._start
-        room = (
+        room: tuple[Array, ...] = (
             *(counters, reals, prefixes, masses, states, np.zeros(table_size(rows), np.int32)),
             *(np.empty(rows, np.int64), np.empty(rows, np.int32), np.empty(rows)),
             *(np.empty(self._lexicon.most_units, np.int32), np.empty(_MOST_TOKENS, np.int32)),

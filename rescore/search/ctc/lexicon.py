@@ -97,7 +97,7 @@ class Lexicon:
         else:
             self._list_words(scorer, words)
             return [[]] * (len(alphabet.pieces) - 1) + [[model.eos]]
-        ids = [model.ids(each).tolist() if each else [] for each in units]
+        ids: list[list[int]] = [model.ids(each).tolist() if each else [] for each in units]
         if not any(map(any, ids)):
             raise _unrelated(scorer)
         return [*ids, [], [model.eos]]

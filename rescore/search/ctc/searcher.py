@@ -14,7 +14,7 @@ from lmtrain.errors import InputError
 from lmtrain.runtime.files import StrPath
 from rescore.scorers.ngram import NgramScorer
 from rescore.search.ctc.alphabet import Alphabet, Blank
-from rescore.search.ctc.beam import BeamSearch
+from rescore.search.ctc.beam import BeamSearch, threshold
 from rescore.search.ctc.hotwords import Boosts
 from rescore.search.ctc.lexicon import Lexicon
 from rescore.search.ctc.tokens import Tokens, read_tokens
@@ -23,6 +23,8 @@ from rescore.search.space import SearchWeights
 DEFAULT_BEAM, MAX_BEAM = 100, 10_000
 DEFAULT_WEIGHTS = SearchWeights(lm=1.0, lm_oov=-5.0, word_count=1.0)
 HOTWORD_BOOST, OOV_EXCESS = "hotword_boost", "oov_excess"
+_FAR = 50.0
+"""Nats. Clean speech has no close alternatives, so a list that is short is sought again."""
 _FEWEST_RANKED = 4
 """The search's scores leave out pruned alignments, so even one answer is chosen from several."""
 
@@ -97,7 +99,10 @@ class CtcSearch:
         if nbest < 1:
             raise InputError(f"nbest must be 1 or more, not {nbest}")
         posteriors = self.alphabet.posteriors(self.alphabet.checked(logits))
-        paths = self._search.best(posteriors, max(nbest, _FEWEST_RANKED))
+        for nats in (threshold(self.beam), _FAR):
+            paths = self._search.best(posteriors, max(nbest, _FEWEST_RANKED), nats)
+            if len(paths) >= nbest:
+                break
         texts = list(map(self.alphabet.text, paths))
         columns = {"acoustic": self.alphabet.log_probabilities(posteriors, texts)}
         columns |= self._text_columns(texts, paths)

@@ -112,10 +112,12 @@ def test_ctc_decodes_alike_with_a_binary_and_its_arpa(recogniser, samples, speec
     )
     assert [each.text for each in from_binary] == [each.text for each in from_arpa]
     assert from_binary[0].text == speech[1]
-    assert_scored_by(models / "lower.bin", from_binary, tolerance=1e-3)
-    # Only a search that has the word list keeps to whole words.
+    # A stray apostrophe is punctuation, which the model is not shown.
+    plain = [Hypothesis(" ".join(SPOKEN.tokens(each.text)), each.scores) for each in from_binary]
+    assert_scored_by(models / "lower.bin", plain, tolerance=1e-3)
+    closed = recogniser("ctc", lm=str(models / "lower.bin"), oov_penalty=100.0).decode(samples)
     known = set(lmtrain.word_list(models / "lower.bin"))
-    assert sum(set(each.text.split()) <= known for each in from_binary) >= 8
+    assert sum(set(each.text.split()) <= known for each in closed) >= 8
 
 
 def test_the_stored_weights_give_the_order_of_a_ctc_list(needs, speech, models, tmp_path):

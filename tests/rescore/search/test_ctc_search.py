@@ -245,6 +245,10 @@ def test_a_narrow_beam_gives_alternatives_all_through_the_utterance(models):
     assert found[0].total > wide.total - 1
 
 
+def test_clean_speech_still_fills_a_list(models):
+    assert len(CtcSearch(LETTERS, models["words"])(spoken("AB BA", clarity=30), 10)) == 10
+
+
 def test_the_acoustic_score_of_a_long_text_is_the_whole_forward_sum(models):
     logits = spoken(sentence(40), clarity=5)
     log_p = logits - np.logaddexp.reduce(logits.astype(float), axis=1, keepdims=True)
