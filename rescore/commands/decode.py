@@ -45,7 +45,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         "--oov-penalty",
         type=float,
         metavar="P",
-        help="ctc: for a word that the LM lacks (default: 5)",
+        help="ctc: for a word that the LM lacks (default: 8)",
     )
     add("--weights", metavar="FILE", help="ctc: search with a weights.json and its model")
     add("--hotwords", metavar="FILE", help="ctc: words or phrases to boost, one a line")

@@ -50,7 +50,7 @@ class BeamSearch:
             extras = (weights.lm_unigram * unigrams).astype(np.float32)
             alone = ((weights.lm + weights.lm_unigram) * unigrams).astype(np.float32)
             extras[0] += weights.lm_oov + weights.lm * scorer._refund * NATS_PER_LOG10
-        self._tables = (
+        self._tables: tuple[Array, ...] = (
             *(lexicon.tokens, lexicon.pool, *model, extras),
             *(*lexicon.arrays(alone), *boosts.arrays),
         )

@@ -21,7 +21,7 @@ from rescore.search.ctc.tokens import Tokens, read_tokens
 from rescore.search.space import SearchWeights
 
 DEFAULT_BEAM, MAX_BEAM = 100, 10_000
-DEFAULT_WEIGHTS = SearchWeights(lm=1.0, lm_oov=-5.0, word_count=1.0)
+DEFAULT_WEIGHTS = SearchWeights(lm=1.0, lm_oov=-8.0, word_count=1.0)
 HOTWORD_BOOST, OOV_EXCESS = "hotword_boost", "oov_excess"
 _FAR = 50.0
 """Nats. Clean speech has no close alternatives, so a list that is short is sought again."""

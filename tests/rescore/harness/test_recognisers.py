@@ -117,7 +117,7 @@ def test_ctc_decodes_alike_with_a_binary_and_its_arpa(recogniser, samples, speec
     assert_scored_by(models / "lower.bin", plain, tolerance=1e-3)
     closed = recogniser("ctc", lm=str(models / "lower.bin"), oov_penalty=100.0).decode(samples)
     known = set(lmtrain.word_list(models / "lower.bin"))
-    assert sum(set(each.text.split()) <= known for each in closed) >= 8
+    assert sum(set(SPOKEN.tokens(each.text)) <= known for each in closed) >= 8
 
 
 def test_the_stored_weights_give_the_order_of_a_ctc_list(needs, speech, models, tmp_path):
