@@ -50,10 +50,8 @@ class BeamSearch:
             extras = (weights.lm_unigram * unigrams).astype(np.float32)
             alone = ((weights.lm + weights.lm_unigram) * unigrams).astype(np.float32)
             extras[0] += weights.lm_oov + weights.lm * scorer._refund * NATS_PER_LOG10
-        self._tables: tuple[Array, ...] = (
-            *(lexicon.tokens, lexicon.pool, *model, extras),
-            *(*lexicon.arrays(alone), *boosts.arrays),
-        )
+        self._tables: list[Array] = [lexicon.tokens, lexicon.pool, *model, extras]
+        self._tables += [*lexicon.arrays(alone), *boosts.arrays]
         self._blank = len(lexicon.tokens) // table.TOKEN_COLUMNS - 2
         self._counters = counters = np.zeros(table.COUNTERS, np.int64)
         counters[table.BEAM], counters[table.MERGE_ABOVE] = beam, beam // _CROWDED
