@@ -185,8 +185,9 @@ def partition_stream(
         corpus.distinct = DistinctText(
             copies.distinct_tokens, copies.distinct_lines, familiar, LineSample.joined(samples)
         )
-        for used in (copies, *masks):
-            used.discard()
+        copies.discard()
+        for mask in masks:
+            mask.discard()
     return corpus
 
 

@@ -5,8 +5,8 @@ All are called through `native.call`. The text ends with a line feed and `text.P
 
 from lmtrain.arrays import Bytes, Floats, Keys, Longs
 from lmtrain.kernels.jit import helper, kernel
-from lmtrain.kernels.lookup import _hash
-from lmtrain.kernels.text import _is_space, _read_number
+from lmtrain.kernels.lookup import hash_word
+from lmtrain.kernels.text import is_space, read_number
 
 _LF, _DOUBLE_QUOTE, _HASH, _QUOTE, _COMMA, _EQUALS, _BACKSLASH = b"\n\"#',=\\"
 
@@ -19,7 +19,7 @@ def _quoted_end(text: Bytes, at: int) -> int:
     end = at + 1
     while text[end] != _LF and text[end] != text[at]:
         end += 2 if text[end] == _BACKSLASH and text[end + 1] != _LF else 1
-    return end + 1 if text[end] != _LF and _is_space(text[end + 1]) else at
+    return end + 1 if text[end] != _LF and is_space(text[end + 1]) else at
 
 
 @kernel
@@ -34,7 +34,7 @@ def split_fields(
     at = line = found = 0
     wanted = _EQUALS if named else _COMMA
     while at < len(text):
-        if _is_space(text[at]):
+        if is_space(text[at]):
             line += text[at] == _LF
             at += 1
         elif named and text[at] == _HASH:
@@ -42,7 +42,7 @@ def split_fields(
                 at += 1
         else:
             start, mark = at, -1
-            while not _is_space(text[at]):
+            while not is_space(text[at]):
                 if mark < 0 and text[at] == wanted:
                     mark = at
                     at = _quoted_end(text, at + 1) if quoted else at + 1
@@ -58,12 +58,12 @@ def split_fields(
 def read_numbers(text: Bytes, starts: Longs, values: Floats) -> int:
     """The number from each start to the next white space: NaN if it is malformed."""
     for i in range(len(starts)):
-        values[i] = _read_number(text, starts[i])[1]
+        values[i] = read_number(text, starts[i])[1]
     return len(starts)
 
 
 @kernel
 def hash_spans(text: Bytes, starts: Longs, ends: Longs, hashes: Keys) -> int:
     for i in range(len(starts)):
-        hashes[i] = _hash(text, starts[i], ends[i])
+        hashes[i] = hash_word(text, starts[i], ends[i])
     return len(starts)

@@ -58,7 +58,7 @@ def _float(bits: int) -> np.float32:
 
 
 @helper
-def _hash(text: Bytes, at: int, end: int) -> np.uint64:
+def hash_word(text: Bytes, at: int, end: int) -> np.uint64:
     """MurmurHash64A with seed 0, which is how KenLM identifies a word."""
     multiplier, shift = np.uint64(0xC6A4A7935BD1E995), np.uint64(47)
     state = np.uint64(end - at) * multiplier
@@ -264,7 +264,7 @@ def find_words(data: Bytes, table: Longs, text: Bytes, ids: Ints) -> int:
         if byte > 32 or not (byte == 32 or 9 <= byte <= 13):
             continue
         if start < at:
-            ids[found] = _word_id(data, table, _hash(text, start, at))
+            ids[found] = _word_id(data, table, hash_word(text, start, at))
             if ids[found] >= table[WORDS]:
                 return -1
             found += 1
@@ -294,4 +294,4 @@ def read_records(
 def hash_words(spelling: Bytes, starts: Longs, hashes: Keys) -> None:
     """KenLM's hash of each word of a word table."""
     for word in range(len(hashes)):
-        hashes[word] = _hash(spelling, starts[word], starts[word + 1] - 1)
+        hashes[word] = hash_word(spelling, starts[word], starts[word + 1] - 1)

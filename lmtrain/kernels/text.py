@@ -29,7 +29,7 @@ _POWERS = 10.0 ** np.arange(309)
 
 
 @helper
-def _is_space(byte: int) -> bool:
+def is_space(byte: int) -> bool:
     return byte <= _SPACE and (byte == _SPACE or 9 <= byte <= _CR)
 
 
@@ -62,7 +62,7 @@ def _read_word(data: Bytes, start: int) -> tuple[int, np.uint64]:
         chunk = _load(data, at)
         low_bytes = (chunk - np.uint64(0x21 * _EACH)) & ~chunk & np.uint64(0x80 * _EACH)
         length = _first_marked(low_bytes)
-        while length < 8 and not _is_space(data[np.uint64(at + length)]):
+        while length < 8 and not is_space(data[np.uint64(at + length)]):
             length += 1  # A control character is part of the word.
         if length < 8:
             tail = _first(chunk, length) | np.uint64(length << 56)
@@ -114,7 +114,7 @@ def tokenize(
     at = found = 0
     while at < len(data) - 8:
         byte = data[np.uint64(at)]
-        if _is_space(byte):
+        if is_space(byte):
             if byte == _LF or byte == _CR:  # noqa: SIM109
                 out[found] = BOS_ID
                 found += 1
@@ -152,7 +152,7 @@ def collapse_boundaries(ids: Ints) -> int:
 @helper
 def _skip_blanks(data: Bytes, at: int) -> int:
     at += (data[np.uint64(at)] == _SPACE) | (data[np.uint64(at)] == 9)
-    while data[np.uint64(at)] != _LF and _is_space(data[np.uint64(at)]):
+    while data[np.uint64(at)] != _LF and is_space(data[np.uint64(at)]):
         at += 1
     return at
 
@@ -182,12 +182,12 @@ def _read_eight_digits(data: Bytes, at: int, value: float) -> tuple[int, float]:
 
 
 @helper
-def _read_number(data: Bytes, at: int) -> tuple[int, float]:
+def read_number(data: Bytes, at: int) -> tuple[int, float]:
     """Return where the decimal number ends, and its value: NaN if it is malformed."""
     sign = -1.0 if data[at] == 45 else 1.0
     at += (data[at] == 45) | (data[at] == 43)
     if data[at] | 32 == 105 and data[at + 1] | 32 == 110 and data[at + 2] | 32 == 102:  # inf
-        return at + 3, (sign * np.inf if _is_space(data[at + 3]) else np.nan)
+        return at + 3, (sign * np.inf if is_space(data[at + 3]) else np.nan)
     end, value = _read_digits(data, at, 0.0)
     digits, exponent = end - at, 0
     if data[end] == 46:
@@ -200,7 +200,7 @@ def _read_number(data: Bytes, at: int) -> tuple[int, float]:
         end, power = _read_digits(data, at, 0.0)
         digits = digits if end > at else 0
         exponent += int(min(power, 999.0)) * (-1 if negative else 1)
-    if digits == 0 or not _is_space(data[end]):
+    if digits == 0 or not is_space(data[end]):
         return end, np.nan
     scale = _POWERS[min(abs(exponent), 308)]
     return end, sign * (value / scale if exponent < 0 else value * scale)
@@ -221,7 +221,7 @@ def parse_ngrams(
     while at < len(data) - 9:
         at = _skip_blanks(data, at)
         if data[at] != _LF:
-            at, value = _read_number(data, at)
+            at, value = read_number(data, at)
             if value != value:
                 return row, line, BAD_NUMBER
             values[0, row], values[1, row], lines[row] = value, np.nan, line
@@ -236,7 +236,7 @@ def parse_ngrams(
                 words[row, order - 1 - position], at = word - 1, end
             at = _skip_blanks(data, at)
             if data[at] != _LF:
-                at, value = _read_number(data, at)
+                at, value = read_number(data, at)
                 if value != value:
                     return row, line, BAD_NUMBER
                 values[1, row] = value

@@ -3,24 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-import lmtrain
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.text.policy import BOS, EOS, UNK
 from rescore.text.casing import case_variants
 
 T = TypeVar("T")
-
-
-def load_ngrams(lm: str, max_order: int, reader: str) -> "lmtrain.BackoffModel":
-    """Read a trie or an ARPA file with our own checks. Recognisers are given a clean copy."""
-    model = lmtrain.load(lm)
-    if model.order > max_order:
-        raise InputError(
-            f"{lm}: is of order {model.order}, and {reader} loads at most {max_order}; "
-            "decode with a trigram, then rescore with this model"
-        )
-    return model
 
 
 def match_words(

@@ -109,7 +109,11 @@ def compare(
     trial = _Trial(lists, dev, metric, force, seed, has_rivals, ties, expand, phrases)
     known = [each.texts for each in (lists, dev) if each]
     partners = [load_scorer(lm) for lm in together_with]
-    trial.partners = partners if lists.origin else [Remembering(lm, known) for lm in partners]
+    # An n-gram model is quick, and edits and searches need it as it is.
+    trial.partners = [
+        lm if lists.origin or isinstance(lm, NgramScorer) else Remembering(lm, known)
+        for lm in partners
+    ]
     inputs = [provenance.describe(role, path) for role, path in given]
     # Ready models go first, so that a fault in one is found before any training.
     for name, scorer in _name_models(lms, methods):

@@ -11,8 +11,8 @@ from rescore.nbest import NBest
 
 CONVENTION = Convention("inside the score, with the insertion penalty")
 
-_NOT_WORDS = {"<s>", "</s>", "!ENTER", "!EXIT", "!NULL", "!SENT_START", "!SENT_END"}
-_NOT_WORDS |= {"SENT-START", "SENT-END", "sil", "sp"}
+NOT_WORDS = {"<s>", "</s>", "!ENTER", "!EXIT", "!NULL", "!SENT_START", "!SENT_END"}
+NOT_WORDS |= {"SENT-START", "SENT-END", "sil", "sp"}
 _TIME = re.compile(r"\d+")
 
 
@@ -23,7 +23,7 @@ class Transcription:
 
     @property
     def text(self) -> str:
-        return " ".join(word for word in self.words if word not in _NOT_WORDS)
+        return " ".join(word for word in self.words if word not in NOT_WORDS)
 
 
 def detect(source: Source) -> bool:
@@ -88,10 +88,10 @@ def _label(source: Source, fields: list[str], line: int) -> tuple[str, float | N
             line,
         )
     score = source.number(fields[1], line) if len(fields) > 1 else None
-    return _unquote(source, fields[0], line), score
+    return unquote(source, fields[0], line), score
 
 
-def _unquote(source: Source, word: str, line: int) -> str:
+def unquote(source: Source, word: str, line: int) -> str:
     """HTK quotes words that start with a quote, and writes bytes outside ASCII in octal."""
     if len(word) > 2 and word[0] == word[-1] and word[0] in "\"'":
         word = word[1:-1]

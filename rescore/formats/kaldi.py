@@ -105,7 +105,7 @@ def read(source: Source) -> NBest:
         included = "kept apart as first_pass_lm, with transition and pronunciation costs"
     scores = {name: np.concatenate(columns) for name, columns in costs.items()}
     convention = Convention(included, costs=True, lm_weight=10.0)
-    texts = _spell(source, _words(jobs[0]), texts)
+    texts = spell_ids(source, _words(jobs[0]), texts)
     nbest = from_rows(source, convention, keys, texts, scores, ranks=ranks)
     if "first_pass_graph" in scores:
         # The decoder weighted the two together, so they are parted only once that weight is known.
@@ -126,7 +126,7 @@ def _costs(job: Job, keys: list[str]) -> dict[str, NDArray[np.float64]]:
     return {name: file.numbers(file.table(), keys) for name, file in files.items()}
 
 
-def _spell(source: Source, archive: Source, texts: list[str]) -> list[str]:
+def spell_ids(source: Source, archive: Source, texts: list[str]) -> list[str]:
     """Map word ids through `words.txt`, if that is what the archive holds."""
     if not any(texts) or not all(re.fullmatch(r"[0-9\s]*", text) for text in texts):
         return texts

@@ -58,6 +58,6 @@ class CacheScorer(NgramScorer):
 
         times, size = count(context.recordings) - count(np.arange(len(context.ids)))
         ids = self.model.ids(list(numbers))
-        unigrams = 10 ** np.where(ids > 0, self._unigrams[ids], CLOSED_VOCABULARY_LOG10)
+        unigrams = 10 ** np.where(ids > 0, self.unigrams[ids], CLOSED_VOCABULARY_LOG10)
         boosts = np.log1p(CACHE_SHARE * times / (size + PRIOR_WORDS) / unigrams[words])
         return np.bincount(rows, boosts, len(texts)).astype(np.float64)

@@ -44,10 +44,10 @@ class NgramScorer(Scorer):
         model.score([])  # Loads the kernels now, and not in each forked process or on first use.
         self.spelling = Spelling(model)
         unigrams = model.unigrams.astype(np.float64)
-        self._unigrams = np.where(unigrams < _LOG10_ZERO, CLOSED_VOCABULARY_LOG10, unigrams)
-        self._refund = self._unigrams[0] - max(unigrams[0], -1e9)
+        self.unigrams = np.where(unigrams < _LOG10_ZERO, CLOSED_VOCABULARY_LOG10, unigrams)
+        self.refund = self.unigrams[0] - max(unigrams[0], -1e9)
         """What is added to an unknown word's score."""
-        self._unigrams[model.eos] = 0
+        self.unigrams[model.eos] = 0
         self._may_change = np.zeros(len(unigrams), bool)
         """By id, whether `spelling` might write the word another way."""
         self._may_change[[0, *model.ids(list(self.spelling.rare))]] = True
@@ -87,10 +87,10 @@ class NgramScorer(Scorer):
         scores = self.model.score_ids(tokens)
         by_token = np.empty((3, len(tokens)))
         by_token[0] = np.maximum(scores.log10_prob, -1e9)
-        by_token[1], by_token[2] = scores.oov, self._unigrams[tokens]
+        by_token[1], by_token[2] = scores.oov, self.unigrams[tokens]
         log10, unknown, unigram = np.add.reduceat(by_token, scores.offsets[:-1], axis=1)
         return np.array(
-            [(log10 + self._refund * unknown) * NATS_PER_LOG10, unknown, unigram * NATS_PER_LOG10]
+            [(log10 + self.refund * unknown) * NATS_PER_LOG10, unknown, unigram * NATS_PER_LOG10]
         )
 
     def score(self, texts: Sequence[str]) -> ArrayLike:
@@ -108,5 +108,5 @@ class NgramScorer(Scorer):
         """One score for each token as the model spells it."""
         tokens = self.spelling.tokens(text)
         scores = self.model.score([" ".join(tokens)])
-        nats = (np.maximum(scores.log10_prob, -1e9) + self._refund * scores.oov) * NATS_PER_LOG10
+        nats = (np.maximum(scores.log10_prob, -1e9) + self.refund * scores.oov) * NATS_PER_LOG10
         return list(map(WordScore, [*tokens, EOS], nats.tolist(), scores.oov.tolist()))

@@ -36,7 +36,7 @@ def _loosely(word: str) -> str:
     return fold_case(word).translate(_ONE_APOSTROPHE).replace("i\u0307", "i")
 
 
-def _is_tag(word: str) -> bool:
+def is_tag(word: str) -> bool:
     return word[:1] + word[-1:] in ("<>", "[]")
 
 
@@ -90,15 +90,15 @@ class Spelling:
         pieces = sum(
             spaced.count(f" {mark}") - spaced.count(f" {mark} ") for mark in _PIECE_MARKS[:2]
         )
-        self._pieces = 20 * (pieces + spaced.count(" ##") + spaced.count("@@ ")) > len(words)
+        self.is_pieces = 20 * (pieces + spaced.count(" ##") + spaced.count("@@ ")) > len(words)
         letters = [word for word in words if len(word) == 1]
         self._mostly_words = 2 * len(letters) < len(words)
         tags = len(_TAG.findall(spaced))
-        self._characters = bool(letters) and len(letters) >= 0.98 * (len(words) - tags)
-        self._boundary = [mark for mark in _BOUNDARIES if mark in self.known][:1]
+        self.is_characters = bool(letters) and len(letters) >= 0.98 * (len(words) - tags)
+        self.boundary = [mark for mark in _BOUNDARIES if mark in self.known][:1]
         # NeMo writes subword i as chr(i + 100), which runs through the control characters.
         controls = any("\x7f" <= letter <= "\xa0" for letter in letters)
-        self._encoded = controls and min(letters) >= "d"
+        self.is_encoded = controls and min(letters) >= "d"
         self._usual, self.rare = usual_casings(words, _unigram_of(model))
         self.version_1 = False
         self._forget()
@@ -125,7 +125,7 @@ class Spelling:
 
     def word_tokens(self, word: str) -> list[str]:
         """The `tokens` of one word, and the boundary that follows it in a character model."""
-        return self.tokens(word) + (self._boundary if self._characters else [])
+        return self.tokens(word) + (self.boundary if self.is_characters else [])
 
     def spell(self, text: str) -> str:
         """The `tokens`, joined. This is quicker, as most words are spelled once for all texts."""
@@ -136,7 +136,7 @@ class Spelling:
         """The word's tokens, each after a space, unless they depend on the rest of the text."""
         if word in self.known:
             return _IN_CONTEXT if word in self.rare else f" {word}"
-        if self._characters or _is_piece(word) or word == "▁":
+        if self.is_characters or _is_piece(word) or word == "▁":
             return _IN_CONTEXT
         return "".join(f" {token}" for token in self._word(word, False)[0])
 
@@ -144,13 +144,13 @@ class Spelling:
         steps: list[Spelled] = []
         words = split_words(text)
         foreign = any(_is_piece(word) or word == "▁" for word in words if word not in self.known)
-        if foreign and not self._pieces and (joined := join_pieces(text)) != text:
+        if foreign and not self.is_pieces and (joined := join_pieces(text)) != text:
             words = split_words(joined)
             steps.append(((), "subword pieces joined"))
         # Single-case text says nothing about case, so the model's usual casing is better.
         caseless = bool(self.rare) and (text.isupper() or text.islower())
         steps += [self._word(word, caseless) for word in words]
-        if self._characters and any(len(word) > 1 and not _is_tag(word) for word in words):
+        if self.is_characters and any(len(word) > 1 and not is_tag(word) for word in words):
             return self._with_boundaries(steps)
         return steps
 
@@ -158,7 +158,7 @@ class Spelling:
         steps: list[Spelled] = []
         for step in words:
             if step[0]:
-                steps += [(tuple(self._boundary), None), step]
+                steps += [(tuple(self.boundary), None), step]
         return steps[1:]
 
     def _spell_word(self, word: str, caseless: bool) -> Spelled:
@@ -172,10 +172,10 @@ class Spelling:
             return (), "noise labels skipped"
         if not self.version_1 and (respelled := self._respell(word, caseless)):
             return respelled
-        if self._characters and word in _BOUNDARIES:
-            return tuple(self._boundary), "word boundaries respelled"
+        if self.is_characters and word in _BOUNDARIES:
+            return tuple(self.boundary), "word boundaries respelled"
         parts = [word] if word.isascii() and word.isalnum() else _UNPUNCTUATED.tokens(word)
-        if self._characters and len(word) > 1 and not _is_tag(word):
+        if self.is_characters and len(word) > 1 and not is_tag(word):
             letters = [token for letter in word for token in self._word(letter, caseless)[0]]
             if any(letter in self.known for letter in letters):
                 return tuple(letters), "spelled out in characters"
@@ -228,12 +228,12 @@ class Spelling:
         mostly_unknown = rate > 0.5
         shown = ", ".join(repr(word[:30]) for word in self._examples)
         remedy = "use a model trained on the units that the lists hold"
-        if self._characters and (self._encoded or mostly_unknown) and rate > 0:
+        if self.is_characters and (self.is_encoded or mostly_unknown) and rate > 0:
             return (
                 f"its words are single characters ({shown}), probably subword ids in NeMo's "
                 f"encoding or another script; {remedy}"
             )
-        if self._pieces and rate > 0 and not any(map(_is_piece, tokens)):
+        if self.is_pieces and rate > 0 and not any(map(_is_piece, tokens)):
             return f"its units are subword pieces ({shown}) and the lists' are words; {remedy}"
         letters = sum(len(token) == 1 or token in _BOUNDARIES for token in tokens)
         spelled_out = enough and letters > 0.95 * len(tokens)

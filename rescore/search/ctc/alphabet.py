@@ -38,7 +38,7 @@ class Alphabet:
         self._listed, self._unlisted_blank = listed, len(listed) > len(tokens)
         self._assumed_last = self._unlisted_blank and blank is None
         silent = [
-            column == blank_column or not token or (token not in _GAPS and _is_tag(token))
+            column == blank_column or not token or (token not in _GAPS and is_tag(token))
             for column, token in enumerate(listed)
         ]
         self.columns, self._silent = np.flatnonzero(np.logical_not(silent)), np.flatnonzero(silent)
@@ -155,7 +155,7 @@ def _sums_to_one(block: Array) -> bool:
     return bool(block.min() >= 0 and np.allclose(block.sum(axis=1), 1, atol=0.01))
 
 
-def _is_tag(token: str) -> bool:
+def is_tag(token: str) -> bool:
     return _TAG.fullmatch(token) is not None
 
 

@@ -46,10 +46,10 @@ class BeamSearch:
         self._start, extras, alone = np.zeros(1, np.int32), *np.zeros((2, 1), np.float32)
         if scorer:
             model, self._start = scorer.model.arrays, scorer.model.start()[0]
-            unigrams = scorer._unigrams * NATS_PER_LOG10
+            unigrams = scorer.unigrams * NATS_PER_LOG10
             extras = (weights.lm_unigram * unigrams).astype(np.float32)
             alone = ((weights.lm + weights.lm_unigram) * unigrams).astype(np.float32)
-            extras[0] += weights.lm_oov + weights.lm * scorer._refund * NATS_PER_LOG10
+            extras[0] += weights.lm_oov + weights.lm * scorer.refund * NATS_PER_LOG10
         self._tables: list[Array] = [lexicon.tokens, lexicon.pool, *model, extras]
         self._tables += [*lexicon.arrays(alone), *boosts.arrays]
         self._blank = len(lexicon.tokens) // table.TOKEN_COLUMNS - 2

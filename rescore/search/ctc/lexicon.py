@@ -70,7 +70,7 @@ class Lexicon:
         """
         if not (self._scorer and self.by_word):
             return 0.0
-        unknown = (weights.lm + weights.lm_unigram) * self._scorer._unigrams[0] * NATS_PER_LOG10
+        unknown = (weights.lm + weights.lm_unigram) * self._scorer.unigrams[0] * NATS_PER_LOG10
         return min(0.0, float(unknown) + weights.lm_oov) / self.usual_length
 
     def recase(self, text: str) -> str:
@@ -88,8 +88,8 @@ class Lexicon:
         self.subwords = _subwords(alphabet, scorer, words)
         if self.subwords:
             units = [[unit] for unit in self.subwords]
-        elif spelling._characters:
-            self.gap = int(model.ids(spelling._boundary)[0]) if spelling._boundary else NO_WORD
+        elif spelling.is_characters:
+            self.gap = int(model.ids(spelling.boundary)[0]) if spelling.boundary else NO_WORD
             spelled = alphabet.letters[:-2]
             units = [
                 [unit for each in piece for unit in spelling.tokens(each)] for piece in spelled
@@ -157,9 +157,9 @@ class Lexicon:
 def _subwords(alphabet: Alphabet, scorer: NgramScorer, words: list[str]) -> list[str] | None:
     """The tokens as a model of subwords writes them."""
     spelling = scorer.spelling
-    if spelling._characters and spelling._encoded and max(map(len, alphabet.letters)) > 1:
+    if spelling.is_characters and spelling.is_encoded and max(map(len, alphabet.letters)) > 1:
         return [chr(column + _NEMO_OFFSET) for column in alphabet.columns]
-    if not spelling._pieces:
+    if not spelling.is_pieces:
         return None
     units = [
         each if each in spelling.known else spelling.usual_form(each) for each in alphabet.tokens

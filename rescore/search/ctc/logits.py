@@ -68,6 +68,12 @@ class CtcLogits(SearchSpace):
             texts=[text for each in lists for text in each],
             scores={"acoustic": np.array([score for each in lists for score in each.values()])},
             first_pass={"acoustic": 1.0},
+            assumptions={
+                "format": "CTC logits",
+                "sign": "higher is better",
+                "log_base": "e",
+                "included_lm": "none",
+            },
         )
 
 

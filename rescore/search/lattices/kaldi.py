@@ -14,7 +14,7 @@ import numpy as np
 
 from lmtrain.arrays import Floats, Longs
 from lmtrain.runtime.console import notes
-from rescore.formats.kaldi import _spell
+from rescore.formats.kaldi import spell_ids
 from rescore.formats.source import Source, shorten
 from rescore.search.lattices.fields import Fields
 from rescore.search.lattices.graph import Draft, Scales
@@ -44,7 +44,7 @@ def read(file: Source) -> list[Draft]:
     # A stray blank line is found by splitting, and would otherwise look like a broken link.
     drafts = [_draft(file, *each) for each in list(_split(file))]
     labels = list({label: None for draft in drafts for label in draft.labels})
-    words = dict(zip(labels, _spell(file, file, labels), strict=True))
+    words = dict(zip(labels, spell_ids(file, file, labels), strict=True))
     for draft in drafts:
         draft.labels = [words[label] for label in draft.labels]
     return drafts

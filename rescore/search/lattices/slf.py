@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lmtrain.arrays import Floats, Ints, Longs
-from rescore.formats.htk import _NOT_WORDS, _unquote
+from rescore.formats.htk import NOT_WORDS, unquote
 from rescore.formats.source import Source, shorten
 from rescore.search.lattices.fields import Fields
 from rescore.search.lattices.graph import Draft, Scales, spoken
@@ -50,7 +50,7 @@ class _Header:
         return value
 
     def utterance(self) -> str:
-        name = _unquote(self.file, *self.fields["U"]) if "U" in self.fields else ""
+        name = unquote(self.file, *self.fields["U"]) if "U" in self.fields else ""
         return _SUFFIXES.sub("", re.split(r"[/\\]", name)[-1] or self.file.name)
 
 
@@ -172,7 +172,7 @@ def _draft(header: _Header, rows: _Rows) -> Draft:
         fields,
         np.append(np.where(on_links < 0, on_nodes[target], on_links), on_nodes[start]),
     )
-    words = ["" if each in _NOT_WORDS else each for each in labels]
+    words = ["" if each in NOT_WORDS else each for each in labels]
     pauses = [each != _NULL and not spoken(word) for each, word in zip(labels, words, strict=True)]
 
     base = header.number("base", math.e)
@@ -257,7 +257,7 @@ def _labels(header: _Header, fields: Fields, found: Longs) -> tuple[list[str], I
     labels, which, firsts = fields.strings(fields.marks[given] + 1, fields.ends[given])
     if not header.pocketsphinx:
         lines = fields.lines[given[firsts]].tolist()
-        labels = [_unquote(header.file, *each) for each in zip(labels, lines, strict=True)]
+        labels = [unquote(header.file, *each) for each in zip(labels, lines, strict=True)]
     label = np.full(len(found), len(labels), np.int32)
     label[found >= 0] = which[places]
     return [*labels, _NULL], label

@@ -10,7 +10,7 @@ from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes, progress
 from rescore.nbest import NBest
 from rescore.scorers.ngram import NATS_PER_LOG10, NgramScorer
-from rescore.scorers.spelling import _is_tag
+from rescore.scorers.spelling import is_tag
 from rescore.search.lattices.graph import Lattice, Scales
 from rescore.search.lattices.paths import Guide, Strings, best_strings
 from rescore.search.space import SearchSpace, SearchWeights
@@ -132,18 +132,20 @@ def guide_of(scorer: NgramScorer, words: list[str], weights: SearchWeights) -> G
     """
     model, spelling = scorer.model, scorer.spelling
     pieces = (word for word in words if word.startswith("▁") or word.endswith("@@"))
-    if not spelling._pieces and (piece := next((w for w in pieces if w not in spelling.known), "")):
+    if not spelling.is_pieces and (
+        piece := next((w for w in pieces if w not in spelling.known), "")
+    ):
         raise InputError(
             f"{scorer.name}: is not a model of subword pieces, and the lattices hold {piece!r}; "
             "search with a model of their pieces, and rerank the lists with this one"
         )
-    plain = [word for word in words if word and not _is_tag(word)]
+    plain = [word for word in words if word and not is_tag(word)]
     cased = not ("".join(plain).isupper() or "".join(plain).islower())
     spelled = [[w] if cased and w in spelling.rare else spelling.tokens(w) for w in words]
     longest = max(plain, key=len, default="")
     between = spelling.word_tokens(longest)[len(spelling.tokens(longest)) :]
     boundary = int(model.ids(between)[0]) if between and len(longest) > 1 else -1
 
-    gains = weights.lm_unigram * scorer._unigrams * NATS_PER_LOG10
-    gains[0] += weights.lm_oov + weights.lm * scorer._refund * NATS_PER_LOG10
+    gains = weights.lm_unigram * scorer.unigrams * NATS_PER_LOG10
+    gains[0] += weights.lm_oov + weights.lm * scorer.refund * NATS_PER_LOG10
     return Guide.of_tokens(model, spelled, weights.lm, gains, boundary)
