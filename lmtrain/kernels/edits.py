@@ -23,7 +23,7 @@ def _copy(source: Ints, target: Ints) -> None:
 @kernel
 def score_spans(
     data: Bytes, table: Longs, eos: int, start: Ints, unknown: int, tokens: Ints,
-    spans: Longs, words: Ints, choices: Longs, scratch: Ints, out: Singles,
+    spans: Longs, words: Ints, choices: Longs, scratch: Ints, tails: Singles, out: Singles,
 ) -> int:  # fmt: skip
     """Score sentences with one span replaced, as far to the right as the change is felt.
 
@@ -31,7 +31,10 @@ def score_spans(
     in place of `tokens[spans[2e]:spans[2e + 1]]`. An unknown word scores `unknown`.
     An edit's four cells of `out` are the log10 probability of the new words and of the words after
     them, and the length of the n-gram that scored the first new word and the first word after.
-    Returns the number of NaN scores. Edits that start alike share work if they are neighbours.
+    Returns the number of NaN scores.
+
+    Neighbouring edits of one span share work. Once the state holds only the k words after the span,
+    the rest scores alike for all of them, and `tails[k]` keeps that sum.
     """
     width, reach, faults = len(start), table[ORDER] - 1, 0
     before, state, following = scratch[:width], scratch[width : 2 * width], scratch[2 * width :]
@@ -45,20 +48,35 @@ def score_spans(
             for i in range(at, left):
                 step(data, table, before, tokens[i], following)
                 _copy(following, before)
+        if edit == 0 or left != spans[2 * edit - 2] or right != spans[2 * edit - 1]:
+            for k in range(reach):
+                tails[k] = _FAR
         _copy(before, state)
         first, count = choices[2 * edit], choices[2 * edit + 1] - choices[2 * edit]
         cells = out[4 * edit : 4 * edit + 4]
         cells[0] = cells[1] = cells[2] = cells[3] = 0
+        shared, tail = 0, np.float32(0)
         for i in range(count + reach):
+            if not shared and i > count and state[0] <= i - count:
+                shared = i - count
+                if tails[shared] != _FAR:
+                    tail = tails[shared]
+                    break
             word = words[first + i] if i < count else tokens[right + i - count]
             score, matched = step(data, table, state, word, following)
             _copy(following, state)
             faults += score != score
-            cells[0 if i < count else 1] += score if word else np.float32(unknown)
+            score = score if word else np.float32(unknown)
+            if shared:
+                tail += score
+            else:
+                cells[0 if i < count else 1] += score
             if i == 0 or i == count:
                 cells[2 if i < count else 3] = matched
             if i >= count and word == eos:
                 break
+        tails[shared] = tail
+        cells[1] += tail
     return faults
 
 
@@ -136,9 +154,9 @@ def nearest_entries(
 ) -> int:  # fmt: skip
     """For each query, the entries that share a key with it and have the least distance + penalty.
 
-    `index` is the entries' sorted keys, `keys` are the queries', and `places` says where each of
-    those belongs in `index`. Only the first `per_key` entries of a key are tried, and none may be
-    further than the query's limit. `entries` and `ranks` have a row for each query, best first,
+    `index` is the entries' sorted keys, `keys` are the queries', and `places` are at or just before
+    where each belongs in `index`. Only the first `per_key` entries of a key are tried, and none may
+    be further than the query's limit. `entries` and `ranks` have a row for each query, best first,
     and start as -1 and infinity. `seen` is a power of two long and starts as -1.
     """
     width = len(entries) // len(limits)
@@ -146,7 +164,10 @@ def nearest_entries(
         query = keys[k] & 0xFFFFFFFF
         asked = queries[query_offsets[query] : query_offsets[query + 1]]
         best, scores = entries[query * width :][:width], ranks[query * width :][:width]
-        for at in range(places[k], min(len(index), places[k] + per_key)):
+        first = places[k]
+        while first < len(index) and index[first] >> 32 < keys[k] >> 32:
+            first += 1
+        for at in range(first, min(len(index), first + per_key)):
             if index[at] >> 32 != keys[k] >> 32:
                 break
             entry = index[at] & 0xFFFFFFFF

@@ -123,6 +123,10 @@ class NearIndex:
         self.longest = max(map(len, letters), default=0)
         self._penalties = penalties.astype(np.float32)
         self._index = np.sort(self._keys(letters))
+        # A binary search would miss the cache at every step, so the keys' top bits are tabled.
+        bits = min(len(self._index).bit_length(), 21)
+        self._shift = 63 - bits
+        self._starts = offsets_of(np.bincount(self._index >> self._shift, minlength=1 << bits))
 
     def _keys(self, letters: Sequence[str]) -> Longs:
         views = [(letters, 12, 1, 2), (list(map(sound_of, letters)), 8, self._depth, 2)]
@@ -145,7 +149,7 @@ class NearIndex:
             return entries, ranks
         keys = self._keys(queries)
         keys = keys[np.argsort(keys & 0xFFFFFFFF, kind="stable")]
-        places = np.searchsorted(self._index, keys >> 32 << 32)
+        places = self._starts[keys >> self._shift]
         call(
             "edits.nearest_entries",
             *(self._index, self._text, self._offsets, self._penalties, self._per_key),

@@ -127,7 +127,7 @@ class ScoredSentences:
         settings = (model.eos, start, UNKNOWN_LOG10)
         sentences = (self._tokens, self._offsets[spans].ravel())
         scratch = np.empty(3 * len(start), np.int32)
-        edits = (tokens, choices.ravel(), scratch, scores.ravel())
+        edits = (tokens, choices.ravel(), scratch, np.empty(len(start), np.float32), scores.ravel())
         if call("edits.score_spans", *model.arrays, *settings, *sentences, *edits):
             raise model.damaged()
         return scores

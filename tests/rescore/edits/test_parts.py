@@ -30,6 +30,8 @@ def test_a_changed_span_scores_as_the_whole_sentence_does(lm):
         for _ in range(10):
             start = rng.randint(0, len(words))
             end = min(len(words), start + rng.randint(0, 2))
+            if spans and spans[-1][0] >= first and rng.random() < 0.6:
+                start, end = (place - first for place in spans[-1])
             new = rng.sample(rng.choice(sentences), rng.randint(0, 2))
             texts = [" ".join(words), " ".join([*words[:start], *new, *words[end:]])]
             expected.append(np.diff(scorer.model.totals(texts))[0])
