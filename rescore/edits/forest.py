@@ -53,7 +53,9 @@ class Forest:
         if len(table):
             arrays = (self.columns, self.thresholds, self.leaves)
             call("edits.sum_trees", table.ravel(), *arrays, DEPTH, trees)
-        return trees + table.clip(self.low, self.high) @ self.weights[:-1] + self.weights[-1]
+        return (
+            trees + _product(table.clip(self.low, self.high), self.weights[:-1]) + self.weights[-1]
+        )
 
     def is_sound(self, features: int) -> bool:
         """Whether `score` can be run, and stays inside its arrays."""
@@ -100,7 +102,7 @@ class Learner:
         if binary:
             weights = fit_logistic(standard, target, weights, _LINEAR_PENALTY, offset[rows])
             weights[:-1] *= _LINEAR_SHARE
-        start = standard @ weights[:-1].astype(np.float32) + weights[-1] + offset[rows]
+        start = _product(standard, weights[:-1]) + weights[-1] + offset[rows]
         grown = []
         if len(target):
             data = self._binned.subset(np.flatnonzero(rows).tolist()).construct()
@@ -122,14 +124,19 @@ def fit_logistic(
     penalties = np.append(np.full(table.shape[1], penalty), 1.0)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        logits = (table @ weights[:-1].astype(table.dtype)).astype(float) + weights[-1] + offset
+        logits = _product(table, weights[:-1]) + weights[-1] + offset
         chances, pull = expit(logits), penalties * (weights - prior)
-        value = np.logaddexp(0, logits).sum() - logits @ target + pull @ (weights - prior) / 2
+        value = (np.logaddexp(0, logits) - logits * target).sum() + pull @ (weights - prior) / 2
         excess = chances - target
-        return value, np.append(excess.astype(table.dtype) @ table, excess.sum()) + pull
+        return value, np.append(_product(table.T, excess), excess.sum()) + pull
 
     options = {"maxiter": steps}
     return minimize(loss, prior, jac=True, method="L-BFGS-B", options=options).x
+
+
+def _product(table: Array, vector: Array) -> Floats:
+    """BLAS rounds differently on more cores, and the trees would make much of that."""
+    return np.asarray(np.einsum("ij,j->i", table, vector.astype(table.dtype)), np.float64)
 
 
 def _full_trees(grown: list[dict[str, Any]]) -> tuple[Ints, Singles, Singles]:
