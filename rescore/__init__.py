@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from rescore.reranking.rescorer import Conversation as Conversation
     from rescore.reranking.rescorer import Hypothesis as Hypothesis
     from rescore.reranking.rescorer import Rescorer as Rescorer
-    from rescore.reranking.stages import Reranking as Reranking
+    from rescore.reranking.result import Reranking as Reranking
     from rescore.reranking.stages import rerank as rerank
     from rescore.reranking.weights import Weights as Weights
     from rescore.scorers import Coverage as Coverage
@@ -81,7 +81,8 @@ _EXPORTS = {
     "rescore.nbest": ["NBest"],
     "rescore.text.rules": ["TextRules"],
     "rescore.reranking.outputs": ["save", "summarise"],
-    "rescore.reranking.stages": ["Reranking", "rerank"],
+    "rescore.reranking.result": ["Reranking"],
+    "rescore.reranking.stages": ["rerank"],
     "rescore.reranking.rescorer": ["Conversation", "Hypothesis", "Rescorer"],
     "rescore.context": ["Context"],
     "rescore.edits.corrector": ["Edit"],

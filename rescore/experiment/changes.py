@@ -7,7 +7,7 @@ import numpy as np
 from lmtrain.text.policy import EOS
 from rescore.metrics.edits import align
 from rescore.report.comparison import Change, Slot, Word
-from rescore.reranking.stages import Reranking
+from rescore.reranking.result import Reranking
 from rescore.text.tokens import split_words
 
 MAX_CHANGES = 1000

@@ -15,8 +15,8 @@ from rescore.report.comparison import ModelFacts, System
 from rescore.reranking.edit_report import summarise_edits, summarise_hotwords
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists
+from rescore.reranking.result import Reranking
 from rescore.reranking.search_report import summarise_search
-from rescore.reranking.stages import Reranking
 
 _CURVE_POINTS = 31
 

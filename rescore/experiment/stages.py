@@ -36,7 +36,8 @@ from rescore.reranking.correction import correct
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists, scored_alike
 from rescore.reranking.outputs import explain
-from rescore.reranking.stages import Reranking, rerank
+from rescore.reranking.result import Reranking
+from rescore.reranking.stages import rerank
 from rescore.scorers import Scorer, load_scorer
 from rescore.scorers.ngram import NgramScorer
 

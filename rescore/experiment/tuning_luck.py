@@ -19,7 +19,7 @@ from rescore.metrics.significance import Variance
 from rescore.metrics.truth import Errors
 from rescore.nbest import NBest
 from rescore.reranking.dev_set import DevSet
-from rescore.reranking.stages import Reranking
+from rescore.reranking.result import Reranking
 
 SUBSETS = 20
 _HYPOTHESES, _UTTERANCES = 20_000, 100

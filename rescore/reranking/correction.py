@@ -1,8 +1,7 @@
 """Going beyond the lists after reranking: finding the judges, and making the edits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from lmtrain.arrays import Floats, Longs
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from rescore.edits.candidates import true_gains
-from rescore.edits.corrector import Corrector, Edit, Judged
+from rescore.edits.corrector import Corrector, Judged
 from rescore.edits.fitting import Labelled, fit_edits, fit_hotwords
 from rescore.edits.hotword_judge import default_weights
 from rescore.edits.hotwords import Hotwords
@@ -18,21 +17,9 @@ from rescore.edits.model import EditModel
 from rescore.edits.pivots import Ranked
 from rescore.nbest import NBest
 from rescore.reranking.lists import CHAR_COUNT, WORD_COUNT, Lists
+from rescore.reranking.result import Correction, Reranking
 from rescore.reranking.selection import order_by_score
 from rescore.reranking.weights import Weights
-
-if TYPE_CHECKING:
-    from rescore.reranking.stages import Reranking
-
-
-@dataclass
-class Correction:
-    """The edits that were made, by the number of the utterance."""
-
-    texts: dict[int, str]
-    edits: dict[int, list[Edit]]
-    saved: list[int] | None
-    """With references, the errors that each edit saved, in the order of `edits`."""
 
 
 def ranked_lists(
@@ -58,7 +45,7 @@ def hotword_weights(weights: Weights, corrector: Corrector) -> Mapping[str, floa
     return default_weights(corrector.lexicon) | weights.hotword_weights
 
 
-def correct(result: "Reranking", expand: bool | None, phrases: list[str]) -> "Reranking":
+def correct(result: Reranking, expand: bool | None, phrases: list[str]) -> Reranking:
     """The reranking with its edits, and with weights that make the same edits to new lists."""
     lists, weights = result.lists, result.weights
     corrector = Corrector(result.scorers, lists.rules, weights.metric)
@@ -94,7 +81,7 @@ def correct(result: "Reranking", expand: bool | None, phrases: list[str]) -> "Re
     return replace(result, weights=weights, correction=correction)
 
 
-def labelled_dev(result: "Reranking") -> Labelled:
+def labelled_dev(result: Reranking) -> Labelled:
     """The lists that a reranking was tuned on, ranked by it."""
     assert result.dev
     lists, nbest, use = result.dev.lists, result.dev.nbest, result.dev.use

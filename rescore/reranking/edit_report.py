@@ -9,7 +9,7 @@ from rescore.edits.hotwords import Hotwords
 from rescore.edits.words import WordSplitter
 from rescore.metrics.truth import Truth
 from rescore.report.comparison import AppliedEdit, EditSummary, HotwordCounts, HotwordSummary
-from rescore.reranking.stages import Reranking
+from rescore.reranking.result import Reranking
 
 
 def summarise_edits(result: Reranking) -> EditSummary | None:

@@ -20,7 +20,7 @@ from rescore.report.analysis import ANALYSIS_FILES, analysis_files
 from rescore.reranking.diagnosis import inspect
 from rescore.reranking.evaluation import evaluate
 from rescore.reranking.lists import Lists, decoder_weights
-from rescore.reranking.stages import Reranking
+from rescore.reranking.result import Reranking
 
 REPORT_VERSION = 1
 FILES = ("best.txt", "nbest.jsonl", "weights.json", "report.json")

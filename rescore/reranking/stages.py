@@ -1,104 +1,36 @@
 """The order of the stages: score, find weights that never saw these references, rerank."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lmtrain.arrays import Floats, Longs, Mask
+from lmtrain.arrays import Mask
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes
 from lmtrain.runtime.files import StrPath
 from rescore.metrics.truth import Metric, check_metric
-from rescore.nbest import NBest
 from rescore.reranking.answers import without_answers
 from rescore.reranking.columns import check_coverage, guide_among, name_scorers
-from rescore.reranking.dev_set import DevSet
 from rescore.reranking.lists import (
     DERIVED,
-    RESCORED,
     Lists,
     scored_alike,
 )
 from rescore.reranking.overlap import among
+from rescore.reranking.result import Reranking
 from rescore.reranking.selection import order_rows
 from rescore.reranking.settings import check_settings
 from rescore.reranking.weighing import Plan, Tuning, weigh
 from rescore.reranking.weights import Weights
-from rescore.scorers import Coverage, Scorer
+from rescore.scorers import Scorer
 from rescore.text.error_rule import ErrorRule
 
 if TYPE_CHECKING:
     from rescore.edits.hotwords import HotwordList
-    from rescore.reranking.correction import Correction
-    from rescore.reranking.rounds import Searched
-
-
-@dataclass
-class Reranking:
-    """Its rows are those of `lists`, in the decoder's order."""
-
-    lists: Lists
-    nbest: NBest
-    """The lists with the models' columns."""
-    totals: Floats
-    order: Longs
-    """All rows, each list's best first."""
-    weights: Weights
-    """For new lists. After cross-validation they are tuned on all folds, unlike `totals`."""
-    tuning: Tuning
-    scorers: dict[str, Scorer]
-    coverage: dict[str, Coverage]
-    mbr: bool
-    metric: Metric
-    dev: DevSet | None = None
-    """What `weights` were tuned on, unless they were saved or guessed."""
-    correction: "Correction | None" = None
-    """The edits made to the chosen rows. `best`, `reranked` and `final` have them."""
-    search: "Searched | None" = None
-    """How `lists` were found, if logits or lattices were searched."""
-
-    @cached_property
-    def final(self) -> "Reranking":
-        """This reranking with each edited text as the chosen row of its list.
-
-        A text that is new to its list has the scores of the hypothesis that it was made from.
-        """
-        if not (self.correction and self.correction.texts):
-            return self
-        lists, origins, chosen = self.lists.with_texts(self.correction.texts, self.picks)
-        scores = {name: column[origins] for name, column in self.nbest.scores.items()}
-        places = np.argsort(self.order)[origins]
-        places[chosen] = -1
-        return replace(
-            self,
-            lists=lists,
-            nbest=replace(lists.nbest, scores=scores),
-            totals=self.totals[origins],
-            order=np.lexsort((places, lists.nbest.owners)),
-            correction=None,
-        )
-
-    @property
-    def picks(self) -> Longs:
-        """The chosen row of each utterance, before any edits."""
-        return self.order[self.nbest.starts]
-
-    @property
-    def best(self) -> dict[str, str]:
-        """The chosen text of each utterance, as the decoder wrote it."""
-        return self.final.nbest.transcripts(self.final.picks)
-
-    def reranked(self) -> NBest:
-        """The lists in their new order, with each hypothesis's total as the column `rescored`."""
-        final = self.final
-        scores = final.nbest.scores | {RESCORED: final.totals}
-        weights = {name: weight for name, weight in self.weights.columns.items() if weight}
-        return replace(final.nbest, scores=scores, first_pass=weights).take(final.order)
 
 
 def rerank(
