@@ -95,7 +95,9 @@ def fit_edits(corrector: Corrector, dev: Labelled) -> tuple[EditModel, Judged]:
 
 
 def _wins(saved: Array) -> bool:
-    return bool(saved.sum() > SIGMAS * np.sqrt(saved @ saved))
+    from rescore.tuning.tune import deviations  # It brings SciPy, which only fitting needs.
+
+    return deviations(saved) > SIGMAS
 
 
 def _with_gains(candidates: Candidates, corrector: Corrector, dev: Labelled) -> Candidates:

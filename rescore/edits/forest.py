@@ -134,6 +134,11 @@ def fit_logistic(
     return minimize(loss, prior, jac=True, method="L-BFGS-B", options=options).x
 
 
+def sigmoid(log_odds: Floats) -> Floats:
+    """Chances from log odds. SciPy has this, but takes too long to import for judging."""
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
 def _product(table: Array, vector: Array) -> Floats:
     """BLAS rounds differently on more cores, and the trees would make much of that."""
     return np.asarray(np.einsum("ij,j->i", table, vector.astype(table.dtype)), np.float64)

@@ -17,7 +17,7 @@ import numpy as np
 from lmtrain.arrays import Floats, Mask
 from rescore.edits.candidates import Candidates
 from rescore.edits.features import Described, against_rivals
-from rescore.edits.forest import fit_logistic
+from rescore.edits.forest import fit_logistic, sigmoid
 from rescore.edits.hotwords import CHANNEL, Hotwords
 from rescore.edits.lexicon import Lexicon
 from rescore.edits.scene import Scene
@@ -102,7 +102,7 @@ def hotword_gains(candidates: Candidates, weights: Mapping[str, float]) -> Float
     """Each one's chance of being right, and so of saving an error; 0 under `LEAST_CHANCE`."""
     odds = _table(candidates) @ [weights[name] for name in DEFAULT_WEIGHTS if name != "bias"]
     odds += weights["bias"] + candidates.features["prior"].clip(max=1)
-    chances = (1 + np.tanh(odds / 2)) / 2
+    chances = sigmoid(odds)
     return np.where(chances > LEAST_CHANCE, chances, 0.0)
 
 

@@ -18,7 +18,7 @@ from lmtrain.arrays import Floats, Longs, Mask, Singles
 from lmtrain.errors import InputError
 from lmtrain.runtime.resources import available_cores
 from rescore.edits.features import Features
-from rescore.edits.forest import Forest, Learner
+from rescore.edits.forest import Forest, Learner, sigmoid
 
 _TREES, _TREES_ON_TOP = (160, 120, 60), (40, 40, 20)
 
@@ -38,7 +38,7 @@ class Judge:
 
 
 def expected_gains(opinions: Floats, sizes: Longs) -> Floats:
-    a, b = (1 + np.tanh(opinions[:2] / 2)) / 2
+    a, b = sigmoid(opinions[:2])
     return sizes * (-a + (1 - a) * (b + (1 - b) * opinions[2].clip(-1, 1)))
 
 

@@ -8,6 +8,7 @@ from lmtrain.arrays import Floats, Longs
 from rescore.context import Context
 from rescore.edits.candidates import Candidates, excerpts
 from rescore.edits.features import Features, against_rivals
+from rescore.edits.forest import sigmoid
 from rescore.edits.words import WordSplitter
 from rescore.scorers import Scorer, checked_columns
 from rescore.text.rules import TextRules
@@ -33,7 +34,7 @@ _BEFORE, _AFTER = 50, 6
 
 def shortlist(candidates: Candidates, opinions: Floats, gains: Floats) -> Longs:
     """The rows with a fair chance of being right or of helping: a few for each first word."""
-    a, b = (1 + np.tanh(opinions[:2] / 2)) / 2
+    a, b = sigmoid(opinions[:2])
     chances = (1 - a) * b
     rows = np.flatnonzero((chances > _LEAST_CHANCE) | (gains > 0))
     starts = candidates.spans()[rows, 0]
@@ -52,8 +53,8 @@ def ask(
     rules: TextRules,
 ) -> Features:
     """The second judge's features. `candidates` are grouped by utterance."""
-    texts: list[str] = []
-    owners, before = [], []
+    texts: list[str] = []  # In pairs: without the edit, and with it.
+    owners = []
     for owner, rows in candidates.rows_by_owner().items():
         bounds = splitter.bounds(pivots[owner])
         for row in rows:
@@ -61,18 +62,13 @@ def ask(
             # Starting at few places lets a network share the work.
             first = max(0, change.start // _BEFORE - 1) * _BEFORE
             last = min(len(bounds), change.end + _AFTER)
-            before.append(len(texts))
             texts += excerpts(pivots[owner], bounds, first, last, [change])
             owners += [context.owners[owner]] * 2
-    about, texts, old = (
-        context.about(np.array(owners, np.int64)),
-        rules.apply(texts),
-        np.array(before, int),
-    )
+    about, texts = context.about(np.array(owners, np.int64)), rules.apply(texts)
     changes = {}
     for name, scorer in scorers.items():
         for suffix, column in checked_columns(scorer, texts, about).items():
-            changes[f"change_{name}{suffix}"] = column[old + 1] - column[old]
+            changes[f"change_{name}{suffix}"] = column[1::2] - column[::2]
     found = {name: candidates.features[name] for name in CARRIED} | changes
     found |= {"old_right": opinions[0], "new_right": opinions[1]}
     rated = {f"change_{name}": changes[f"change_{name}"] for name in scorers}

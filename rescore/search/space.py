@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lmtrain.arrays import Floats
 from rescore.nbest import NBest
-from rescore.scorers.ngram import NgramScorer
+from rescore.scorers.ngram import NATS_PER_LOG10, NgramScorer
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class SearchWeights:
     lm_unigram: float = 0.0
     word_count: float = 0.0
     char_count: float = 0.0
+
+    def word_gains(self, scorer: NgramScorer) -> Floats:
+        """By id, what a word earns beside its score in context. Id 0 is any unknown word."""
+        gains = self.lm_unigram * scorer.unigrams * NATS_PER_LOG10
+        gains[0] += self.lm_oov + self.lm * scorer.refund * NATS_PER_LOG10
+        return gains
 
 
 class SearchSpace(ABC):

@@ -47,9 +47,8 @@ class BeamSearch:
         if scorer:
             model, self._start = scorer.model.arrays, scorer.model.start()[0]
             unigrams = scorer.unigrams * NATS_PER_LOG10
-            extras = (weights.lm_unigram * unigrams).astype(np.float32)
+            extras = weights.word_gains(scorer).astype(np.float32)
             alone = ((weights.lm + weights.lm_unigram) * unigrams).astype(np.float32)
-            extras[0] += weights.lm_oov + weights.lm * scorer.refund * NATS_PER_LOG10
         self._tables: list[Array] = [lexicon.tokens, lexicon.pool, *model, extras]
         self._tables += [*lexicon.arrays(alone), *boosts.arrays]
         self._blank = len(lexicon.tokens) // table.TOKEN_COLUMNS - 2

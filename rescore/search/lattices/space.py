@@ -9,7 +9,7 @@ from lmtrain.arrays import Floats, offsets_of
 from lmtrain.errors import InputError
 from lmtrain.runtime.console import notes, progress
 from rescore.nbest import NBest
-from rescore.scorers.ngram import NATS_PER_LOG10, NgramScorer
+from rescore.scorers.ngram import NgramScorer
 from rescore.scorers.spelling import is_tag
 from rescore.search.lattices.graph import Lattice, Scales
 from rescore.search.lattices.paths import Guide, Strings, best_strings
@@ -146,6 +146,4 @@ def guide_of(scorer: NgramScorer, words: list[str], weights: SearchWeights) -> G
     between = spelling.word_tokens(longest)[len(spelling.tokens(longest)) :]
     boundary = int(model.ids(between)[0]) if between and len(longest) > 1 else -1
 
-    gains = weights.lm_unigram * scorer.unigrams * NATS_PER_LOG10
-    gains[0] += weights.lm_oov + weights.lm * scorer.refund * NATS_PER_LOG10
-    return Guide.of_tokens(model, spelled, weights.lm, gains, boundary)
+    return Guide.of_tokens(model, spelled, weights.lm, weights.word_gains(scorer), boundary)
